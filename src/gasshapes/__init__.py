@@ -1,0 +1,6 @@
+"""Measure, learn, explain and paint the triaxial shapes of gas in simulated haloes."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and load on first use, so that the command starts at once.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

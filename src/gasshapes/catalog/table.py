@@ -1,0 +1,182 @@
+"""A halo catalogue in memory."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any, overload
+
+import numpy as np
+from astropy import units
+from astropy.table import Column, Table
+from numpy.typing import ArrayLike
+
+from gasshapes.catalog.metadata import Metadata
+from gasshapes.columns import REGISTRY, bin_centers
+from gasshapes.errors import InputError, listing
+from gasshapes.files import PathLike
+
+_USUAL_ROLES = {"mass": ("m500c", "m200c", "mvir"), "s": ("s_gas",), "q": ("q_gas",)}
+
+
+class Catalog:
+    """One row per halo. `catalog[name]` is a plain array, and `catalog[rows]` a smaller catalogue.
+
+    Names match in any letter case. Missing numbers are NaN. `table` is the astropy table underneath.
+    """
+
+    def __init__(self, table: Table, meta: Metadata | None = None) -> None:
+        self.table = table
+        self.meta = meta or Metadata()
+
+    @classmethod
+    def from_columns(
+        cls,
+        columns: Mapping[str, ArrayLike],
+        meta: Metadata | None = None,
+        definitions: Mapping[str, str] | None = None,
+    ) -> "Catalog":
+        """Build a catalogue from arrays that are already in the registry's units."""
+        catalog = cls(Table(), meta)
+        for name, values in columns.items():
+            catalog.set(name, values, definition=(definitions or {}).get(name, ""))
+        return catalog
+
+    def set(
+        self,
+        name: str,
+        values: ArrayLike,
+        *,
+        unit: str | None = None,
+        description: str | None = None,
+        definition: str = "",
+    ) -> None:
+        """Add or replace a column. Unit and description default to the registry's.
+
+        `definition` says how the values were measured; a model refuses one that differs from its training.
+        """
+        known = REGISTRY.get(name)
+        if known:
+            unit = known.unit if unit is None else unit
+            description = description or known.description
+        meta = {"definition": definition} if definition else None
+        column = Column(np.asarray(values), name, unit=unit or None, description=description, meta=meta)
+        if name in self.table.colnames:
+            self.table.replace_column(name, column, copy=False)
+        else:
+            self.table.add_column(column, copy=False)
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        """Replace a column's values, keeping what is known about it, or add a column.
+
+        Values that carry an astropy unit keep it.
+        """
+        unit = str(values.unit) if isinstance(values, units.Quantity) else None
+        if name not in self:
+            self.set(name, values, unit=unit)
+            return
+        unit = self.unit(name) if unit is None else unit
+        description, definition = self.description(name), self.definition(name)
+        self.set(self.resolve(name), values, unit=unit, description=description, definition=definition)
+
+    @overload
+    def __getitem__(self, key: str) -> np.ndarray: ...
+    @overload
+    def __getitem__(self, key: slice | np.ndarray | list[Any]) -> "Catalog": ...
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            values = np.asarray(self.table[self.resolve(key)])
+            return np.strings.decode(values, "utf-8") if values.dtype.kind == "S" else values
+        if isinstance(key, list) and key and isinstance(key[0], str):
+            key = [self.resolve(name) for name in key]
+        return Catalog(self.table[[key] if isinstance(key, int | np.integer) else key], self.meta)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def __repr__(self) -> str:
+        label = " (synthetic)" if self.meta.synthetic else ""
+        return f"<Catalog {self.meta.name}{label}: {len(self)} haloes, {len(self.columns)} columns>"
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns."""
+        return self.table.colnames
+
+    @property
+    def edges(self) -> np.ndarray | None:
+        """The edges of the radial bins in units of R200c, if the catalogue has profiles."""
+        return None if self.meta.edges is None else np.array(self.meta.edges)
+
+    @property
+    def radii(self) -> np.ndarray | None:
+        """The centres of the radial bins in units of R200c."""
+        return None if self.edges is None else bin_centers(self.edges)
+
+    def _matches(self, name: str) -> list[str]:
+        if name in self.table.columns:
+            return [name]
+        return [column for column in self.columns if column.casefold() == name.casefold()]
+
+    def resolve(self, name: str) -> str:
+        """Return a column's name as the catalogue spells it."""
+        matches = self._matches(name)
+        if len(matches) > 1:
+            raise InputError(f"{self.meta.name} has columns {listing(matches)}. Spell {name!r} exactly.")
+        if not matches:
+            near = get_close_matches(name, self.columns)
+            hint = f"Did you mean {listing(near)}?" if near else f"It has {listing(self.columns)}."
+            raise InputError(f"{self.meta.name} has no column {name!r}. {hint}")
+        return matches[0]
+
+    def unit(self, name: str) -> str:
+        """Return a column's unit in a form that astropy parses, or '' if it has none."""
+        return str(self.table[self.resolve(name)].unit or "").replace("solMass", "Msun")
+
+    def description(self, name: str) -> str:
+        """Return what a column holds, or ''."""
+        return self.table[self.resolve(name)].description or ""
+
+    def definition(self, name: str) -> str:
+        """Return how a column was measured, or '' if that is not recorded."""
+        return self.table[self.resolve(name)].meta.get("definition", "")
+
+    def role(self, role: str) -> str | None:
+        """Return the column that serves as "mass", "s" or "q": the one declared, or else the usual one."""
+        candidates = [self.meta.roles[role]] if role in self.meta.roles else _USUAL_ROLES[role]
+        return next((self.resolve(name) for name in candidates if name in self), None)
+
+    def with_meta(self, **changes: Any) -> "Catalog":
+        """Return the same columns, not copied, with some metadata changed."""
+        return Catalog(self.table.copy(copy_data=False), replace(self.meta, **changes))
+
+    def canonical_order(self) -> np.ndarray:
+        """Return row numbers in an order that depends on the haloes alone, not on how rows were sorted."""
+        names = sorted(self.columns, key=lambda name: (name.casefold() != "halo_id", name.casefold()))
+        if names[0].casefold() == "halo_id" and len(np.unique(self[names[0]])) == len(self):
+            names = names[:1]
+        keys = [self[name].reshape(len(self), -1)[:, 0] for name in reversed(names)] if len(self) else [[]]
+        return np.lexsort(keys)
+
+    def split(self, test_fraction: float = 0.2, seed: int = 1) -> tuple["Catalog", "Catalog"]:
+        """Return random training and test haloes, which depend on the data and the seed alone."""
+        test_count = round(test_fraction * len(self))
+        if not 0 < test_count < len(self):
+            raise InputError(
+                f"A test fraction of {test_fraction} leaves one side of {self.meta.name}'s {len(self)} "
+                "haloes empty. Use a fraction between 0 and 1, or more haloes."
+            )
+        in_test = np.zeros(len(self), dtype=bool)
+        in_test[np.random.default_rng(seed).permutation(self.canonical_order())[:test_count]] = True
+        return self[~in_test], self[in_test]
+
+    def write(self, path: PathLike) -> None:
+        """Write HDF5, FITS, Parquet, ECSV or CSV, as the extension says."""
+        from gasshapes.catalog.formats import write_catalog
+
+        write_catalog([self], path)

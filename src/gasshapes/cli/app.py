@@ -1,0 +1,55 @@
+"""The `gasshapes` command. Commands import the numerics only when they run, so that --help is instant."""
+
+import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from gasshapes.errors import InputError
+
+app = typer.Typer(
+    help="Measure, learn, explain and paint the triaxial shapes of gas in simulated haloes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in (
+    "demo",
+    "measure",
+    "info",
+    "plot",
+    "study",
+    "train",
+    "evaluate",
+    "tune",
+    "paint",
+    "mock",
+    "download",
+):
+    if find_spec(f"gasshapes.cli.{name}"):
+        app.command()(getattr(import_module(f"gasshapes.cli.{name}"), name))
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up on each call, because a progress bar swaps the stream to keep messages above itself.
+        print(record.getMessage(), file=sys.stderr)
+
+
+@app.callback()
+def _show_messages() -> None:
+    log = logging.getLogger("gasshapes")
+    log.handlers = [_StandardError()]
+    log.setLevel(logging.INFO)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command, turning an error that users can mend into one line and a non-zero exit."""
+    try:
+        app(arguments, prog_name="gasshapes")
+    except (InputError, OSError) as error:
+        print("Error:", *str(error).split(), file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,102 @@
+"""The registry of catalogue columns. It drives the files, `info`, plot labels and the manual's table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+EDGES = np.geomspace(0.05, 5.0, 26)  # in units of R200c
+NAMED_RADII = {"inner": 0.14, "intermediate": 0.5, "outer": 2.18}  # centres of bins 5, 12 and 20
+GAMMA_EPOCHS = (0.5, 0.6, 0.7, 0.8, 0.9)  # as fractions of the snapshot's scale factor
+
+Per = Literal["halo", "radius", "epoch"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """What a column means. `symbol` is TeX without dollars, and `per` says what its second axis runs over."""
+
+    name: str
+    unit: str
+    description: str
+    symbol: str = ""
+    group: str | None = None
+    per: Per = "halo"
+
+
+def _shape(name: str, subject: str, subscript: str, group: str | None, per: Per) -> Iterator[Column]:
+    """Yield the family of columns that one shape measurement fills."""
+    for ratio, meaning in (("s", "Minor-to-major"), ("q", "Intermediate-to-major")):
+        symbol = rf"{ratio.upper()}_\mathrm{{{subscript}}}"
+        yield Column(f"{ratio}_{name}", "", f"{meaning} axis ratio of {subject}", symbol, group, per)
+        yield Column(f"{ratio}_{name}_error", "", f"1 sigma error of {ratio}_{name}", per=per)
+    yield Column(f"axes_{name}", "", f"Major, intermediate, minor axis (rows) of {subject}", per=per)
+    yield Column(f"count_{name}", "", f"Number of particles behind s_{name}", per=per)
+    yield Column(f"status_{name}", "", f"'ok', or why s_{name} is missing", per=per)
+    if per == "radius":
+        yield Column(f"width_{name}", "", f"Width in ln r of the window behind s_{name}", per=per)
+
+
+def _density(species: str, subject: str, group: str) -> Column:
+    description = f"Density of {subject} in spherical shells, subhaloes included"
+    return Column(
+        f"rho_{species}", "Msun / kpc3", description, rf"\rho_\mathrm{{{species}}}", group, "radius"
+    )
+
+
+def _formation(percent: int) -> Column:
+    description = f"Scale factor at which M200c first reached {percent} % of its final value"
+    return Column(f"a_{percent}", "", description, f"a_{{{percent}}}", "accretion")
+
+
+_COLUMNS = [
+    Column("halo_id", "", "Row in the group catalogue, or the halo finder's ID"),
+    Column("position", "kpc", "Physical position of the centre in the box"),
+    Column("m200c", "Msun", "Mass inside R200c", r"M_\mathrm{200c}", "halo"),
+    Column("m500c", "Msun", "Mass inside R500c", r"M_\mathrm{500c}", "halo"),
+    Column("mvir", "Msun", "Mass inside Rvir", r"M_\mathrm{vir}"),
+    Column("r200c", "kpc", "Radius enclosing 200 times the critical density", r"R_\mathrm{200c}", "halo"),
+    Column("r500c", "kpc", "Radius enclosing 500 times the critical density", r"R_\mathrm{500c}", "halo"),
+    Column("rvir", "kpc", "Radius enclosing the Bryan-Norman overdensity", r"R_\mathrm{vir}"),
+    Column("c_vir", "", "Rvir / Rs of an NFW fit to the dark matter", r"c_\mathrm{vir}", "halo"),
+    Column("x_off", "", "Offset of the centre of mass inside Rvir, over Rvir", r"X_\mathrm{off}", "halo"),
+    Column("p_dm", "Msun km2 / (s2 kpc3)", "Dark matter pressure at 0.8-1 Rvir", r"P_\mathrm{dm}", "halo"),
+    _density("dm", "dark matter", "halo"),
+    _density("gas", "gas and wind", "baryons"),
+    _density("stars", "stars", "baryons"),
+    *_shape("dm", "the dark matter", "dm", "shapes", "radius"),
+    *_shape("gas", "the gas", "gas", None, "radius"),
+    *_shape("stars", "the stars", "stars", None, "radius"),
+    *_shape("dm_500c", "the dark matter inside R500c", "dm,500c", None, "halo"),
+    *_shape("gas_500c", "the gas inside R500c", "gas,500c", None, "halo"),
+    *_shape("stars_500c", "the stars inside R500c", "stars,500c", None, "halo"),
+    *_shape("potential", "the dark matter's potential", "pot", "potential", "radius"),
+    *_shape("rockstar", "the dark matter as Rockstar defines it", "Rockstar", None, "halo"),
+    *_shape("ahf", "the dark matter as AHF defines it", "AHF", None, "halo"),
+    Column("misalignment", "deg", "Angle between gas and dark matter major axes", r"\theta", per="radius"),
+    Column("misalignment_500c", "deg", "The same angle for the shapes inside R500c", r"\theta_\mathrm{500c}"),
+    _formation(50),
+    _formation(70),
+    Column("gamma", "", "Accretion rate dlog M200c / dlog a at 5 epochs", r"\Gamma", "accretion", "epoch"),
+    Column("contamination", "", "Mass fraction of low-resolution particles among the dark matter in R200c"),
+    Column("failure", "", "Why the halo could not be measured; empty when it was"),
+]
+
+REGISTRY = {column.name: column for column in _COLUMNS}
+
+
+def columns_in(group: str) -> list[str]:
+    """Return the names in a feature group: halo, shapes, accretion, baryons or potential."""
+    return [column.name for column in _COLUMNS if column.group == group]
+
+
+def bin_centers(edges: np.ndarray) -> np.ndarray:
+    """Return the geometric middle of each radial bin, or half the outer edge for a bin that starts at 0."""
+    return np.where(edges[:-1] > 0, np.sqrt(edges[:-1] * edges[1:]), edges[1:] / 2)
+
+
+def named_bins(edges: np.ndarray) -> dict[str, int]:
+    """Return the bins that hold the paper's inner, intermediate and outer radii, where the edges reach."""
+    bins = {name: int(np.searchsorted(edges, radius)) - 1 for name, radius in NAMED_RADII.items()}
+    return {name: index for name, index in bins.items() if 0 <= index < len(edges) - 1}

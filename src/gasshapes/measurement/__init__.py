@@ -1,0 +1,1 @@
+"""From a simulation to a catalogue: gather particles, measure haloes, resume."""

@@ -1,0 +1,1 @@
+"""Synthetic universes with known answers."""

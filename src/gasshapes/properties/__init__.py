@@ -1,0 +1,1 @@
+"""Halo properties other than shapes: densities, concentration, relaxation, accretion, potential."""

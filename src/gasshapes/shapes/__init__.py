@@ -1,0 +1,1 @@
+"""Triaxial shapes of particle distributions. Nothing here sees a file."""

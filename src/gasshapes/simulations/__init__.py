@@ -1,0 +1,1 @@
+"""Simulation output: headers, group catalogues, snapshots, trees and cutouts."""
