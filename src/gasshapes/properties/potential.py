@@ -1,0 +1,154 @@
+"""The shape of the gravitational potential, from the monopole and quadrupole inside and outside each radius.
+
+To second order in Legendre polynomials, the potential at radius r in direction n is
+Φ₀(r) - (3G/2) n·T·n, where T = Σ m (r<² / r>³) (u uᵀ - I/3) over particles in directions u, and r< and r> are
+the lesser and greater of r and the particle's radius. Since dΦ₀/dr = G M(<r) / r², the surface of equal
+potential lies at ln r + n·D·n, with D = 3 r T / 2 M(<r). D's eigenvalues are the logarithms of its axes.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gasshapes.compiled import kernel
+from gasshapes.properties.shells import BLOCK, locate
+
+STATUSES = np.array(["ok", "empty", "too_few", "collapsed", "incomplete"])
+_OK, _EMPTY, _TOO_FEW, _COLLAPSED, _INCOMPLETE = range(len(STATUSES))
+FEWEST_PARTICLES = 50
+FLATTEST = 0.3  # below this S a nearby clump dominates, and two terms do not describe the surface
+
+# Each shell sums xx, yy, zz, xy, xz, yz and a variance, as seen from outside it and then from inside it.
+_INNER, _OUTER, _VARIANCE, _MASS, _COUNT = 0, 7, 6, 14, 15
+
+
+@dataclass(frozen=True)
+class PotentialShape:
+    """The surfaces of equal potential whose mean radii are those asked for."""
+
+    s: np.ndarray
+    q: np.ndarray
+    s_error: np.ndarray  # 1σ from particle noise
+    q_error: np.ndarray
+    axes: np.ndarray  # rows are the major, intermediate and minor axis
+    count: np.ndarray  # particles inside the radius
+    code: np.ndarray  # index into STATUSES
+
+    @property
+    def status(self) -> np.ndarray:
+        """'ok', or why the shape is missing."""
+        return STATUSES[self.code]
+
+
+def potential_shape(
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    mass: np.ndarray,
+    radii: np.ndarray,
+    outer_radius: float,
+    complete_radius: float = math.inf,
+) -> PotentialShape:
+    """Return the shape of the potential of all particles inside `outer_radius`, at ascending radii.
+
+    Radii beyond `complete_radius`, the sphere that the input covers, are "incomplete".
+    """
+    edges = np.empty(len(radii) + 1)
+    edges[:-1], edges[-1] = radii, outer_radius
+    s, q, s_error, q_error = ratios = np.full((4, len(radii)), np.nan)
+    axes = np.full((len(radii), 3, 3), np.nan)
+    count, code = np.empty((2, len(radii)), np.int64)
+    _surfaces(_shell_sums(x, y, z, mass, edges), radii, complete_radius, ratios, axes, count, code)
+    return PotentialShape(s, q, s_error, q_error, axes, count, code)
+
+
+@kernel(fastmath={"contract"})
+def _shell_sums(
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """Return the sums in the sphere inside the first edge, and in each shell after it."""
+    sums = np.zeros((len(edges) + 1, _COUNT + 1))
+    slots = np.empty(BLOCK, np.uint32)
+    for start in range(0, len(x), BLOCK):
+        block = slice(start, start + BLOCK)
+        xs, ys, zs, ms = x[block], y[block], z[block], mass[block]
+        locate(xs, ys, zs, edges, slots)
+        for i in range(len(xs)):
+            a, b, c, inner = np.float64(xs[i]), np.float64(ys[i]), np.float64(zs[i]), np.float64(ms[i])
+            squared = a * a + b * b + c * c
+            # A particle at the centre makes this infinite, in the one slot that is outside no radius.
+            outer = inner / (squared * squared * math.sqrt(squared))
+            slot = slots[i]
+            for first, weight in ((_INNER, inner), (_OUTER, outer)):
+                sums[slot, first] += weight * a * a
+                sums[slot, first + 1] += weight * b * b
+                sums[slot, first + 2] += weight * c * c
+                sums[slot, first + 3] += weight * a * b
+                sums[slot, first + 4] += weight * a * c
+                sums[slot, first + 5] += weight * b * c
+                sums[slot, first + _VARIANCE] += (weight * squared) ** 2
+            sums[slot, _MASS] += inner
+            sums[slot, _COUNT] += 1
+    return sums[:-1]
+
+
+@kernel()
+def _surfaces(
+    sums: np.ndarray,
+    radii: np.ndarray,
+    complete_radius: float,
+    ratios: np.ndarray,
+    axes: np.ndarray,
+    count: np.ndarray,
+    code: np.ndarray,
+) -> None:
+    """Fill in the results at each radius from the shells' sums, which are overwritten."""
+    for k in range(1, len(sums)):
+        for j in range(_COUNT + 1):
+            if _OUTER <= j <= _OUTER + _VARIANCE:
+                sums[-k - 1, j] += sums[-k, j]
+            else:
+                sums[k, j] += sums[k - 1, j]
+
+    tensor, vectors = np.empty((3, 3)), np.empty((3, 3))
+    for k in range(len(radii)):
+        inside, outside, r = sums[k], sums[k + 1], radii[k]
+        count[k] = inside[_COUNT]
+        if r > complete_radius or count[k] < FEWEST_PARTICLES:
+            code[k] = _INCOMPLETE if r > complete_radius else _TOO_FEW if count[k] else _EMPTY
+            continue
+        from_inside, from_outside = 1.5 / (r * r * inside[_MASS]), 1.5 * r * r * r / inside[_MASS]
+        for row in range(3):
+            for column in range(3):
+                j = row if row == column else row + column + 2
+                tensor[row, column] = from_inside * inside[_INNER + j] + from_outside * outside[_OUTER + j]
+        _diagonalize(tensor, vectors)
+        s, q = math.exp(tensor[2, 2] - tensor[0, 0]), math.exp(tensor[1, 1] - tensor[0, 0])
+        code[k] = _OK if s >= FLATTEST else _COLLAPSED
+        if code[k] == _OK:
+            variance = from_inside**2 * inside[_VARIANCE] + from_outside**2 * outside[_OUTER + _VARIANCE]
+            error = math.sqrt(4 / 15 * variance)  # 4/15 is the variance of ux² - uz² over directions
+            ratios[0, k], ratios[1, k], ratios[2, k], ratios[3, k] = s, q, s * error, q * error
+            for j in range(9):
+                axes[k, j // 3, j % 3] = vectors[j // 3, j % 3]
+
+
+@kernel()
+def _diagonalize(tensor: np.ndarray, vectors: np.ndarray) -> None:
+    """Leave the eigenvalues on the diagonal in descending order, and the eigenvectors in `vectors`' rows."""
+    for j in range(9):
+        vectors[j // 3, j % 3] = j % 4 == 0
+    # Jacobi rotations, each by the angle that puts the larger value first. Five sweeps reach rounding error.
+    for step in range(15):
+        p, q = ((0, 1), (0, 2), (1, 2))[step % 3]
+        angle = math.atan2(2 * tensor[p, q], tensor[p, p] - tensor[q, q]) / 2
+        cos, sin = math.cos(angle), math.sin(angle)
+        for j in range(3):
+            u, v = tensor[p, j], tensor[q, j]
+            tensor[p, j], tensor[q, j] = cos * u + sin * v, cos * v - sin * u
+            u, v = vectors[p, j], vectors[q, j]
+            vectors[p, j], vectors[q, j] = cos * u + sin * v, cos * v - sin * u
+        for j in range(3):
+            u, v = tensor[j, p], tensor[j, q]
+            tensor[j, p], tensor[j, q] = cos * u + sin * v, cos * v - sin * u
