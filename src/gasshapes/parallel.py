@@ -1,10 +1,16 @@
 """The one seam for parallel work: plain tasks on a `concurrent.futures.Executor`."""
 
+import math
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from queue import SimpleQueue
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from gasshapes.errors import InputError, import_optional
 from gasshapes.progress import progress
@@ -12,17 +18,50 @@ from gasshapes.progress import progress
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUP_ROOT = Path("/sys/fs/cgroup")
+_MEMORY_IF_UNKNOWN = 8 * 10**9
+
 
 def available_cores() -> int:
-    """Return the number of cores that this job was given."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this job was given, by CPU affinity or by a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for folder in _control_groups("cpu"):
+        quota = _numbers(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        if len(quota) == 2:
+            cores = min(cores, math.ceil(quota[0] / quota[1]))
+    return cores
+
+
+def available_memory() -> int:
+    """Return the bytes that this job may use: the machine's, or less under SLURM or in a container."""
+    known = hasattr(os, "sysconf")
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else _MEMORY_IF_UNKNOWN]
+    for folder in _control_groups("memory"):
+        limits += _numbers(folder, "memory.max", "memory.high", "memory.limit_in_bytes")
+    return min(limits)
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """Yield the folders of this process's cgroup (version 1 or 2) and of its parents, whose limits bind too."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            yield from (_GROUP_ROOT / controllers / level for level in (group, *group.parents))
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
+    """Return the numbers in those files that can be read. "max" and -1 mean no limit, and are left out."""
+    texts = ((folder / name).read_text() for name in names if os.access(folder / name, os.R_OK))
+    return [int(word) for text in texts for word in text.split() if word.isdigit()]
 
 
 def worker_count(workers: int | None) -> int:
-    """Return the number of threads to run: as asked, or one per core."""
+    """Return the number of threads to run: as asked, but no more than the cores that the job was given."""
     if workers is not None and workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}.")
-    return workers or available_cores()
+    return min(workers or available_cores(), available_cores())
 
 
 def run_tasks(
@@ -32,22 +71,37 @@ def run_tasks(
     *,
     workers: int | None = None,
     executor: Executor | None = None,
+    sizes: Sequence[float] | None = None,
+    limit: float = math.inf,
 ) -> Iterator[tuple[int, Result]]:
     """Start tasks in the order given, and yield (index, result) as each one ends.
 
     They run on `executor`, or else on threads. For MPI and Dask, functions, tasks and results must pickle.
+    The `sizes` of the tasks under way add up to `limit` at most, except that a larger one runs alone.
     """
+    sizes = sizes or [1] * len(tasks)
+    waiting = deque(range(len(tasks)))
+    running: dict[Future[Result], int] = {}
+    ended: SimpleQueue[Future[Result]] = SimpleQueue()
+    load = 0.0
     with ExitStack() as stack:
-        pool = executor or stack.enter_context(ThreadPoolExecutor(worker_count(workers)))
-        advance = stack.enter_context(progress(description, len(tasks)))
-        pending = {pool.submit(function, task): index for index, task in enumerate(tasks)}
-        try:
-            for future in as_completed(pending):
-                yield pending.pop(future), future.result()
-                advance(1)
-        finally:
-            for future in pending:
-                future.cancel()
+        if executor is None:
+            stack.enter_context(threadpool_limits(1, "blas"))  # The tasks already fill the cores.
+            executor = stack.enter_context(ThreadPoolExecutor(worker_count(workers)))
+        advance = stack.enter_context(progress(description, sum(sizes)))
+        stack.callback(lambda: [future.cancel() for future in running])
+        while waiting or running:
+            while waiting and (not running or load + sizes[waiting[0]] <= limit):
+                index = waiting.popleft()
+                future = executor.submit(function, tasks[index])
+                future.add_done_callback(ended.put)
+                running[future] = index
+                load += sizes[index]
+            future = ended.get()
+            index = running.pop(future)
+            load -= sizes[index]
+            yield index, future.result()
+            advance(sizes[index])
 
 
 @contextmanager

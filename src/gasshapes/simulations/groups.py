@@ -1,0 +1,120 @@
+"""FoF/Subfind group catalogues, and the rows of the snapshot that their subhaloes own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gasshapes.errors import InputError
+from gasshapes.simulations.header import Header
+from gasshapes.simulations.layout import FileSet
+from gasshapes.simulations.tables import Part, Table
+
+_APERTURES = {"200c": "Crit200", "500c": "Crit500", "vir": "TopHat200"}
+GROUP_FIELDS = (
+    "GroupPos",
+    "GroupLenType",
+    "GroupFirstSub",
+    *(f"Group_{quantity}_{aperture}" for aperture in _APERTURES.values() for quantity in "MR"),
+)
+SUBHALO_FIELDS = ("SubhaloLenType",)
+ZOOM_FIELDS = ("GroupOrigHaloID", "GroupPrimaryZoomTarget")  # TNG-Cluster's
+
+
+@dataclass(frozen=True)
+class Membership:
+    """Ranges of snapshot rows of one particle type, as (start, stop) pairs."""
+
+    bound: np.ndarray  # all that is bound to any subhalo, in increasing order
+    central: np.ndarray  # the central subhalo of each halo asked for
+
+
+@dataclass(frozen=True)
+class GroupCatalog:
+    """A halo's ID is its row in `groups`."""
+
+    scale_factor: float
+    stored_box_size: float
+    groups: Table
+    subhaloes: Table
+
+    def haloes(self, ids: np.ndarray, header: Header) -> dict[str, np.ndarray]:
+        """Return the catalogue columns of some groups, given in increasing order, in the header's units."""
+        columns = {
+            "halo_id": ids,
+            "subhalo_id": _signed(self.groups.take("GroupFirstSub", ids)),
+            "position": self.groups.take("GroupPos", ids).astype(float) * header.kpc,
+        }
+        for quantity, unit in (("M", header.msun), ("R", header.kpc)):
+            for name, aperture in _APERTURES.items():
+                stored = self.groups.take(f"Group_{quantity}_{aperture}", ids)
+                columns[quantity.lower() + name] = stored.astype(float) * unit
+        return columns
+
+    def lengths(self, kind: int) -> np.ndarray:
+        """Return the number of particles of one type in every group."""
+        return _one_type(self.groups, "GroupLenType", kind)
+
+    def membership(self, kind: int, ids: np.ndarray) -> Membership:
+        """Work out who owns which rows, from the lengths alone.
+
+        A snapshot holds group after group, each with its subhaloes first, then all that is in no group.
+        """
+        lengths = self.lengths(kind)
+        starts = np.cumsum(lengths) - lengths
+        first = _signed(self.groups.read("GroupFirstSub"))
+        hosts = first >= 0
+        before = np.concatenate([[0], np.cumsum(_one_type(self.subhaloes, "SubhaloLenType", kind))])
+        bound = np.zeros_like(lengths)
+        bound[hosts] = np.diff(before.take(first[hosts], mode="clip"), append=before[-1])
+        if first.max() >= len(self.subhaloes) or np.any((bound < 0) | (bound > lengths)):
+            raise InputError(
+                f"The subhaloes of {self.groups.parts[0].path} do not fit in their groups. "
+                "Copy or download the catalogue again."
+            )
+        central = np.where(hosts[ids], before[first[ids] + 1] - before[first[ids]], 0)
+        return Membership(_ranges(starts[bound > 0], bound[bound > 0]), _ranges(starts[ids], central))
+
+
+def read_groups(files: FileSet) -> GroupCatalog:
+    """Check every file of a group catalogue and locate its fields."""
+    groups: list[Part] = []
+    subhaloes: list[Part] = []
+    for file in files.open_each("NumFiles"):
+        attributes = file["Header"].attrs
+        word = "Nsubgroups" if "Nsubgroups_Total" in attributes else "Nsubhalos"  # AREPO's, GADGET-4's
+        try:
+            rows = int(attributes["Ngroups_ThisFile"]), int(attributes[f"{word}_ThisFile"])
+            totals = int(attributes["Ngroups_Total"]), int(attributes[f"{word}_Total"])
+            scale_factor, box_size = float(attributes["Time"]), float(attributes["BoxSize"])
+        except KeyError:
+            raise InputError(f"{file.filename} is not a FoF/Subfind group catalogue. Replace it.") from None
+        groups.append(Part.of(file, "Group", GROUP_FIELDS + ZOOM_FIELDS, rows[0]))
+        subhaloes.append(Part.of(file, "Subhalo", SUBHALO_FIELDS, rows[1]))
+
+    catalog = GroupCatalog(scale_factor, box_size, Table("Group", groups), Table("Subhalo", subhaloes))
+    if (len(catalog.groups), len(catalog.subhaloes)) != totals:
+        raise InputError(
+            f"The files of {files.member} hold {len(catalog.groups)} groups and {len(catalog.subhaloes)} "
+            f"subhaloes, but the header says {totals[0]} and {totals[1]}. Copy or download them again."
+        )
+    if not len(catalog.groups):
+        raise InputError(f"{files.member} has no groups. Choose a later snapshot.")
+    catalog.groups.require(GROUP_FIELDS)
+    catalog.subhaloes.require(SUBHALO_FIELDS)
+    return catalog
+
+
+def _signed(first_subhalo: np.ndarray) -> np.ndarray:
+    """Illustris stores GroupFirstSub unsigned, so that its -1 reads as 4294967295."""
+    first_subhalo = first_subhalo.astype(np.int64)
+    first_subhalo[first_subhalo == 2**32 - 1] = -1
+    return first_subhalo
+
+
+def _one_type(table: Table, name: str, kind: int) -> np.ndarray:
+    pieces = [piece[:, kind : kind + 1].sum(axis=1, dtype=np.int64) for piece in table.pieces(name)]
+    return np.concatenate(pieces) if pieces else np.zeros(0, np.int64)
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return np.column_stack([starts, starts + lengths])

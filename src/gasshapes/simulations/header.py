@@ -1,0 +1,99 @@
+"""Units and cosmology, as an AREPO or GADGET-4 file states them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import h5py
+import numpy as np
+
+from gasshapes.cosmology import Cosmology
+from gasshapes.errors import InputError, listing
+
+# The codes' own constants, so that their usual units come out as exact powers of ten.
+_KPC_IN_CM = 3.085678e21
+_MSUN_IN_G = 1.989e33
+_KM_IN_CM = 1e5
+_REQUIRED = ("BoxSize", "Time", "HubbleParam", "Omega0", "OmegaLambda")
+
+
+@dataclass(frozen=True)
+class Header:
+    """What turns a file's numbers into Msun, physical kpc and km/s."""
+
+    cosmology: Cosmology
+    scale_factor: float
+    kpc: float  # physical kpc per stored length
+    msun: float  # Msun per stored mass
+    km_s: float  # km/s per unit of velocity; stored particle velocities need `peculiar_km_s`
+    stored_box_size: float
+    mass_table: tuple[float, ...]  # stored mass of each particle type, or 0 where particles have their own
+    softening: float  # Plummer-equivalent, of the dark matter, in physical kpc; 0 if the file does not say
+    synthetic: bool
+
+    @property
+    def box_size(self) -> float:
+        """The side of the periodic box in physical kpc."""
+        return self.stored_box_size * self.kpc
+
+    @property
+    def redshift(self) -> float:
+        """The redshift, without the rounding error that the codes leave at z = 0."""
+        return round(1 / self.scale_factor - 1, 12) + 0.0
+
+    @property
+    def peculiar_km_s(self) -> float:
+        """Peculiar km/s per stored particle velocity."""
+        return self.km_s * self.scale_factor**0.5
+
+
+def header_attributes(file: h5py.File) -> h5py.AttributeManager:
+    """Return the attributes of /Header, refusing a file that no code we read has written."""
+    if "Header" not in file:
+        raise InputError(f"{file.filename} has no Header, so it is not AREPO or GADGET-4 output.")
+    attributes = file["Header"].attrs
+    # SWIFT borrows GADGET's names, but not its units. Its box has three sides.
+    if np.size(attributes.get("BoxSize", 0)) > 1:
+        raise InputError(
+            f"{file.filename} is in SWIFT's format, which gasshapes does not read. "
+            "Load the particles yourself and pass them to gasshapes.shape_profile."
+        )
+    return attributes
+
+
+def read_header(file: h5py.File) -> Header:
+    """Read a snapshot, group catalogue or cutout. Files that state no units have Illustris's."""
+    # GADGET-4 keeps its cosmology and units in /Parameters alone.
+    known = {**(file["Parameters"].attrs if "Parameters" in file else {}), **header_attributes(file)}
+    if missing := [name for name in _REQUIRED if name not in known]:
+        raise InputError(f"{file.filename} lacks {listing(missing)} in its header. Give the unedited file.")
+
+    def number(name: str, default: float = 0.0) -> float:
+        return float(np.ravel(known.get(name, default))[0])
+
+    a, little_h = number("Time"), number("HubbleParam")
+    if not (number("ComovingIntegrationOn", 1) and min(a, little_h, number("BoxSize")) > 0):
+        raise InputError(f"{file.filename} is not from a cosmological box. Use gasshapes.shape_profile.")
+    length = number("UnitLength_in_cm", _KPC_IN_CM) / _KPC_IN_CM
+    km_s = number("UnitVelocity_in_cm_per_s", _KM_IN_CM) / _KM_IN_CM
+    # A GADGET-4 run without h in its units has HubbleParam = 1, and the true constant in Hubble.
+    h = little_h * (round(10 * number("Hubble") * km_s / length, 6) or 1)
+    return Header(
+        cosmology=Cosmology(h, number("Omega0"), number("OmegaLambda")),
+        scale_factor=a,
+        kpc=length * a / little_h,
+        msun=number("UnitMass_in_g", 1e10 * _MSUN_IN_G) / _MSUN_IN_G / little_h,
+        km_s=km_s,
+        stored_box_size=number("BoxSize"),
+        mass_table=tuple(float(mass) for mass in known.get("MassTable", ())),
+        softening=_softening(known, a) * length / little_h,
+        synthetic=bool(number("Synthetic")),
+    )
+
+
+def _softening(known: dict[str, Any], scale_factor: float) -> float:
+    """Return the dark matter's physical softening in the file's unit of length."""
+    for word in ("Type", "Class"):  # AREPO's and GADGET-4's
+        if (kind := known.get(f"Softening{word}OfPartType1")) is not None:
+            comoving = known.get(f"SofteningComoving{word}{kind}", 0)
+            return float(min(comoving * scale_factor, known.get(f"SofteningMaxPhys{word}{kind}", np.inf)))
+    return 0.0
