@@ -1,0 +1,156 @@
+"""Turn users' arrays, in whatever form and unit, into centred float32 particles, or refuse them by name."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gasshapes.compiled import kernel
+from gasshapes.errors import InputError
+
+
+def unit_of(values: Any) -> Any:
+    """Return the unit of an astropy, unyt or pynbody array, or None for bare numbers."""
+    unit = getattr(values, "unit", getattr(values, "units", None))
+    return None if unit is None or str(unit) in ("", "dimensionless", "NoUnit()", "1.00e+00") else unit
+
+
+def numbers(name: str, values: Any) -> np.ndarray:
+    """Return bare float32 or float64 values, without a copy where they are that already."""
+    if isinstance(values, list | tuple) and values and unit_of(values[0]) is not None:
+        raise InputError(f"{name} is a list of quantities. Make it one array with one unit.")
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked values. Leave those particles out.")
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not a regular array of numbers. Give rows of equal length.") from error
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"{name} holds values of type {array.dtype}. Give real numbers.")
+    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+
+
+def check_finite(name: str, array: np.ndarray) -> None:
+    """Refuse NaN and infinity, naming the first row that holds one."""
+    bad = ~np.isfinite(np.atleast_1d(array))
+    if bad.any():
+        raise InputError(
+            f"{name} has NaN or infinite values, first in row {np.argwhere(bad)[0, 0]}. Remove them."
+        )
+
+
+def vectors(name: str, values: Any) -> np.ndarray:
+    """Return an array of shape (particles, 3)."""
+    array = numbers(name, values)
+    if array.shape == (0,):
+        return array.reshape(0, 3)
+    if array.ndim != 2 or array.shape[1] != 3:
+        hint = (
+            "Transpose it."
+            if array.ndim == 2 and len(array) == 3
+            else "Give one row of x, y, z per particle."
+        )
+        raise InputError(f"{name} has shape {array.shape}, not (particles, 3). {hint}")
+    return array
+
+
+def lengths(name: str, values: Any, positions: Any) -> np.ndarray:
+    """Return float64 values in the unit of `positions`. Bare numbers are taken to be in that unit."""
+    unit, wanted = unit_of(values), unit_of(positions)
+    if unit is not None and wanted is None:
+        raise InputError(f"{name} is in {unit} but positions has no unit. Give both a unit, or neither.")
+    if unit is not None and str(unit) != str(wanted):
+        try:
+            values = values.in_units(wanted) if hasattr(values, "in_units") else values.to(wanted)
+        except Exception as error:  # Each units library raises classes of its own.
+            raise InputError(
+                f"{name} is in {unit} but positions is in {wanted}. Convert one of them."
+            ) from error
+    return numbers(name, values).astype(np.float64)
+
+
+def weights(masses: Any, count: int) -> np.ndarray | None:
+    """Return float32 weights of at most 1, or None where all are equal by construction."""
+    if masses is None:
+        return None
+    array = numbers("masses", masses)
+    if array.shape not in ((), (count,)):
+        raise InputError(f"masses has shape {array.shape} for {count} positions. Give one per particle.")
+    if array.size == 0:
+        return None
+    least, most = array.min(), array.max()
+    if not math.isfinite(least + most):
+        check_finite("masses", array)
+    if least < 0 or most == 0:
+        raise InputError("masses are negative somewhere, or zero everywhere. Give weights of zero or more.")
+    if least == most:
+        return None
+    return np.divide(array, most, out=np.empty(count, np.float32), casting="same_kind")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The checked geometry of a measurement, in the unit of the positions."""
+
+    edges: np.ndarray
+    center: np.ndarray
+    box: np.ndarray  # zeros where space is not periodic
+    complete_radius: float
+
+    @classmethod
+    def of(cls, positions: Any, edges: Any, center: Any, box_size: Any, complete_radius: Any) -> "Frame":
+        edges = lengths("edges", edges, positions)
+        check_finite("edges", edges)
+        if edges.ndim != 1 or len(edges) < 2 or edges[0] < 0 or not (edges[1:] > edges[:-1]).all():
+            raise InputError("edges must be two or more radii that rise from zero or above. Mend them.")
+        center = np.zeros(3) if center is None else lengths("center", center, positions)
+        check_finite("center", center)
+        if center.shape != (3,):
+            raise InputError(f"center has shape {center.shape}. Give its x, y and z.")
+        radius = (
+            np.array(math.inf)
+            if complete_radius is None
+            else lengths("complete_radius", complete_radius, positions)
+        )
+        if radius.shape != () or not radius > 0:
+            raise InputError(f"complete_radius is {radius}. Give one radius above zero.")
+        if box_size is None:
+            return cls(edges, center, np.zeros(3), float(radius))
+        box = lengths("box_size", box_size, positions)
+        if box.shape not in ((), (3,)) or not (np.isfinite(box) & (box > 0)).all():
+            raise InputError(f"box_size is {box}. Give one length above zero, or three.")
+        return cls(edges, center, np.full(3, box), min(float(radius), box.min() / 2))
+
+    @property
+    def scale(self) -> float:
+        """A power of two that brings the edges near 1 without rounding, so that any unit fits float32."""
+        return math.ldexp(1.0, -math.frexp(self.edges[-1])[1])
+
+    def offsets(self, positions: np.ndarray) -> np.ndarray:
+        """Return rows x, y and z of the scaled offsets from the centre, to the nearest periodic image."""
+        out = np.empty((3, len(positions)), np.float32)
+        # Read-only input would otherwise be compiled for separately.
+        flat = np.ascontiguousarray(positions).reshape(-1).view()
+        flat.flags.writeable = False
+        if not _center(flat, self.center, self.box, self.scale, out):
+            check_finite("positions", positions)
+            raise InputError("positions reach over 1e15 times the last edge. Give edges in the same unit.")
+        return out
+
+
+@kernel(_nrt=False)
+def _center(flat: np.ndarray, center: np.ndarray, box: np.ndarray, scale: float, out: np.ndarray) -> bool:
+    """Fill `out`, and return whether every offset is a number that float32 can square."""
+    cx, cy, cz, lx, ly, lz = center[0], center[1], center[2], box[0], box[1], box[2]
+    kx, ky, kz = (1 / lx, 1 / ly, 1 / lz) if lx > 0 else (0.0, 0.0, 0.0)
+    xs, ys, zs = out[0], out[1], out[2]
+    sound = True
+    for i in range(len(xs)):
+        # Centre in float64: float32 box coordinates are too coarse for halo cores.
+        x, y, z = flat[3 * i] - cx, flat[3 * i + 1] - cy, flat[3 * i + 2] - cz
+        xs[i] = u = np.float32((x - lx * np.rint(x * kx)) * scale)
+        ys[i] = v = np.float32((y - ly * np.rint(y * ky)) * scale)
+        zs[i] = w = np.float32((z - lz * np.rint(z * kz)) * scale)
+        sound &= abs(u) + abs(v) + abs(w) < np.float32(1e15)
+    return sound

@@ -1,0 +1,58 @@
+"""Which ellipsoidal radii count towards a bin, and how much."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gasshapes.compiled import kernel
+from gasshapes.shapes.cloud import Sorted, effective_count
+from gasshapes.shapes.definition import ENOUGH, WIDEST
+from gasshapes.shapes.ellipsoid import Ellipsoid
+from gasshapes.shapes.matrices import inner_kernel
+
+# A smooth window of half-width h is as noisy as a shell 1.7 h wide, and its variance in ln r is 0.21 h².
+_EQUIVALENT_WIDTH = 1.7
+_VARIANCE = 0.21
+_SLIDE = 0.2  # of the half-width: how far off centre a window may move to stay inside the particles
+
+
+class Window(NamedTuple):
+    """A range of ellipsoidal radius. A smooth window's weight is an arch in ln r that ends at both edges."""
+
+    inner: float
+    outer: float
+    smooth: bool
+    reduced: bool
+
+
+@inner_kernel
+def half_width(cloud: Sorted, inner: float, outer: float) -> float:
+    """Return the half-width in ln r of the window that a shell needs, or 0 if it is best left as it is."""
+    count = effective_count(cloud, inner, outer)
+    if count == 0 or inner == 0 or inner > cloud.farthest or outer < cloud.nearest:
+        return 0.0
+    own = math.log(outer / inner) / _EQUIVALENT_WIDTH
+    half = min(own * ENOUGH / count, WIDEST)
+    return half if half > own else 0.0
+
+
+@inner_kernel
+def smooth_window(
+    cloud: Sorted, inner: float, outer: float, half: float, ellipsoid: Ellipsoid, slope: float
+) -> Window:
+    """Return a window whose weight is centred on a shell, and which no edge of the particles cuts.
+
+    Mass per unit ln r rises as r^slope, which drags the weight outwards, so the window leans inwards to match.
+    """
+    centre = math.sqrt(inner * outer)
+    room_out = math.log(cloud.farthest / (centre * ellipsoid.major))
+    room_in = math.log(centre * ellipsoid.major * ellipsoid.s / cloud.nearest)
+    lean = min(max(_VARIANCE * slope * half, -0.4), 0.4)
+    slide = _SLIDE * half
+    half = min(
+        half, (room_out + slide) / (1 - lean), (room_in + slide) / (1 + lean), (room_in + room_out) / 2
+    )
+    half = max(half, math.log(outer / inner) / 2)
+    shift = min(max(-lean * half, half - room_in), room_out - half)
+    return Window(centre * math.exp(shift - half), centre * math.exp(shift + half), True, True)
