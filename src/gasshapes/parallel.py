@@ -43,7 +43,7 @@ def available_memory() -> int:
 
 
 def _control_groups(controller: str) -> Iterator[Path]:
-    """Yield the folders of this process's cgroup (version 1 or 2) and of its parents, whose limits bind too."""
+    """Yield the folders of our cgroup (version 1 or 2) and of its parents, whose limits bind too."""
     for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
