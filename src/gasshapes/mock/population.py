@@ -141,6 +141,12 @@ class Population:
         circular = 10 * self.setting.cosmology.hubble(self.setting.scale_factor) * self.r200c_kpc
         return self.dispersion * circular
 
+    @property
+    def gas_density_scale(self) -> np.ndarray:
+        """The smooth gas density times x (1 + x)², where x is the radius times the gas concentration."""
+        c = self.gas_concentration
+        return self.gas_fraction * c**3 / (4 * np.pi * _nfw_mass(c))
+
     @cached_property
     def clump_distance(self) -> np.ndarray:
         """The clumps' distances from the centre."""
@@ -160,10 +166,11 @@ class Population:
 
     def _clump_mass_inside(self, radii: np.ndarray) -> np.ndarray:
         """Return the mass of the clumps, which are small isothermal spheres, inside the host's spheres."""
-        size = self.clump_radius[..., None]
-        depth = np.clip((radii[..., None, :] - self.clump_distance[..., None]) / size, -1, 1)
-        share = (1 + depth * (1 - np.log(np.abs(depth) + 1e-30))) / 2
-        return (self.clump_mass[..., None] * share).sum(axis=1)
+        r, d, size = radii[..., None, :], self.clump_distance[..., None], self.clump_radius[..., None]
+        # A clump's layers out to `gap` are wholly in or out. Of one of radius s, (r² - (d - s)²) / 4ds is in.
+        gap = np.clip(np.abs(r - d), 1e-12, size)
+        cut = (size - gap) * (0.5 - (size + gap) / (8 * d)) + (r * r - d * d) / (4 * d) * np.log(size / gap)
+        return (self.clump_mass[..., None] * (gap * (r > d) + cut) / size).sum(axis=1)
 
 
 def draw_population(haloes: int, setting: Setting) -> Population:
@@ -199,8 +206,11 @@ def draw_population(haloes: int, setting: Setting) -> Population:
 
 
 def _nfw(radii: np.ndarray, concentration: np.ndarray) -> np.ndarray:
-    c = concentration[:, None]
-    return (np.log1p(c * radii) - c * radii / (1 + c * radii)) / (np.log1p(c) - c / (1 + c))
+    return _nfw_mass(concentration[:, None] * radii) / _nfw_mass(concentration[:, None])
+
+
+def _nfw_mass(x: np.ndarray) -> np.ndarray:
+    return np.log1p(x) - x / (1 + x)
 
 
 def _masses(rng: np.random.Generator, haloes: int) -> np.ndarray:
