@@ -52,6 +52,7 @@ def _formation(percent: int) -> Column:
 
 _COLUMNS = [
     Column("halo_id", "", "Row in the group catalogue, or the halo finder's ID"),
+    Column("subhalo_id", "", "Row of the central subhalo in the subhalo catalogue, or -1"),
     Column("position", "kpc", "Physical position of the centre in the box"),
     Column("m200c", "Msun", "Mass inside R200c", r"M_\mathrm{200c}", "halo"),
     Column("m500c", "Msun", "Mass inside R500c", r"M_\mathrm{500c}", "halo"),
@@ -79,6 +80,7 @@ _COLUMNS = [
     _formation(50),
     _formation(70),
     Column("gamma", "", "Accretion rate dlog M200c / dlog a at 5 epochs", r"\Gamma", "accretion", "epoch"),
+    Column("satellite", "", "Whether a halo finder's halo lies inside a larger one"),
     Column("contamination", "", "Mass fraction of low-resolution particles among the dark matter in R200c"),
     Column("failure", "", "Why the halo could not be measured; empty when it was"),
 ]
