@@ -27,6 +27,11 @@ class Membership:
     bound: np.ndarray  # all that is bound to any subhalo, in increasing order
     central: np.ndarray  # the central subhalo of each halo asked for
 
+    def bound_between(self, start: int, stop: int) -> np.ndarray:
+        """Return the bound ranges that reach into some rows."""
+        first, last = np.searchsorted(self.bound.ravel(), [start, stop], side="right")
+        return self.bound[first // 2 : (last + 1) // 2]
+
 
 @dataclass(frozen=True)
 class GroupCatalog:

@@ -1,0 +1,144 @@
+"""Running a plan within a memory limit: gather, measure, and resume after an interruption."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gasshapes.measurement.batches import Batch, make_batches, measure_batch
+from gasshapes.measurement.buckets import Segment
+from gasshapes.measurement.gather import Gatherer
+from gasshapes.measurement.plan import Plan
+from gasshapes.measurement.rows import RowTable
+from gasshapes.measurement.sizes import format_bytes
+from gasshapes.measurement.workspace import Workspace
+from gasshapes.parallel import run_tasks
+
+_PROGRAM_BYTES = 300e6  # Python, the libraries and the compiled code
+_READING_BYTES = 30e6  # what a worker holds of the rows that it is reading
+_RESULT_BYTES_PER_BIN = 300
+_LARGEST_BUFFER, _LARGEST_BATCH = 64e6, 256e6  # Larger ones are no faster.
+_LONG_PASS = 50e9  # bytes; a pass this long goes to scratch in any case, so that it can be resumed
+_BATCHES_PER_THREAD, _BATCHES_ON_A_CLUSTER = 16, 1024
+_SMALLEST_BATCH = 2e6
+
+# For the estimate of time, as benchmarks/measure_speed.py measures them on one core.
+_DISK_BYTES_PER_SECOND = 1e9
+_SECONDS_PER_ROW, _SECONDS_PER_GATHERED_BYTE, _SECONDS_PER_HALO = 10e-9, 5e-9, 1e-3
+
+
+@dataclass
+class Job:
+    """`memory` is shared by the threads. With an executor it is what each of its workers may use."""
+
+    plan: Plan
+    workspace: Workspace
+    memory: int
+    threads: int
+    executor: Executor | None
+
+    @cached_property
+    def bytes_to_read(self) -> int:
+        """The size of all wanted fields. Less is read where no halo is near."""
+        return sum(
+            (b.stop - b.start) * field.row_bytes for b in self.plan.blocks for field in b.fields.values()
+        )
+
+    @property
+    def fixed_bytes(self) -> float:
+        """The memory taken whatever is done with the particles."""
+        results = len(self.plan.ids) * len(self.plan.settings.edges) * _RESULT_BYTES_PER_BIN
+        return _PROGRAM_BYTES + self.threads * _READING_BYTES + (0 if self.executor else results)
+
+    @property
+    def working_bytes(self) -> float:
+        """The memory left for particles."""
+        return max(self.memory - self.fixed_bytes, self.memory / 8)
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether gathered particles are expected to need no scratch."""
+        fits = self.plan.expected_bytes < self.working_bytes / 3
+        return fits and self.executor is None and self.bytes_to_read < _LONG_PASS
+
+    @property
+    def scratch_bytes(self) -> float:
+        """The disk that gathered particles are expected to take."""
+        return 0 if self.in_memory else self.plan.expected_bytes
+
+    def describe(self) -> dict[str, str]:
+        """Return what the job will take, as labelled lines."""
+        plan, gathered = self.plan, self.plan.expected_bytes
+        rows = sum(block.stop - block.start for block in self.plan.blocks)
+        work = (
+            rows * _SECONDS_PER_ROW
+            + gathered * _SECONDS_PER_GATHERED_BYTE
+            + len(plan.ids) * _SECONDS_PER_HALO
+        )
+        disk = (self.bytes_to_read + 2 * self.scratch_bytes) / _DISK_BYTES_PER_SECOND
+        largest = 2.5 * gathered * np.nanmax(plan.haloes["m200c"]) / max(np.nansum(plan.haloes["m200c"]), 1)
+        peak = self.fixed_bytes + max(min(self.working_bytes, 1.5 * gathered), largest)
+        return {
+            "Haloes": f"{len(plan.ids):,} of {plan.simulation.name}, snapshot {plan.simulation.number}",
+            "To read": f"{format_bytes(self.bytes_to_read)} at most, for {rows:,} particles",
+            "Memory": f"about {format_bytes(peak)}, under a limit of {format_bytes(self.memory)}; "
+            f"the largest halo takes about {format_bytes(largest)}",
+            "Scratch": "none for particles"
+            if self.in_memory
+            else f"about {format_bytes(gathered)} in {self.workspace.parent}, "
+            f"which has {format_bytes(self.workspace.free_bytes())} free",
+            "Time": f"roughly {_duration(work)} of work for one core, so {_duration(work / self.threads + disk)} "
+            f"on {self.threads} with a disk of {format_bytes(_DISK_BYTES_PER_SECOND)}/s",
+        }
+
+    def run(self) -> RowTable:
+        """Measure the haloes that no earlier run finished. The workspace must be occupied."""
+        table = RowTable(self.plan.ids)
+        for rows in self.workspace.saved_rows():
+            table.add(rows)
+        batches = [] if table.done.all() else self.gather(~table.done[self.plan.order])
+        held = _bytes_in_memory(batches[0].segments) if batches else 0
+        for _, rows in run_tasks(
+            measure_batch,
+            batches,
+            "Measuring haloes",
+            workers=self.threads,
+            executor=self.executor,
+            sizes=[batch.memory for batch in batches],
+            limit=np.inf if self.executor else self.working_bytes - held,
+        ):
+            self.workspace.save_rows(rows)
+            table.add(rows)
+        self.workspace.drop_particles()
+        return table
+
+    def gather(self, wanted: np.ndarray) -> list[Batch]:
+        """Pass over the snapshot, and return the wanted haloes in batches, heaviest first."""
+        plan, share = self.plan, self.working_bytes / self.threads
+        room = self.working_bytes / 2 if self.in_memory else 0
+        buffer = min(share / 8, _LARGEST_BUFFER)
+        gatherer = Gatherer(
+            plan.simulation.header, plan.settings, plan.widths, self.workspace.folder, room, buffer
+        )
+        by_block: list[list[Segment]] = [[] for _ in self.plan.blocks]
+        for index, segments in run_tasks(
+            gatherer, self.plan.blocks, "Reading particles", workers=self.threads, executor=self.executor
+        ):
+            by_block[index] = segments
+            gatherer.room -= _bytes_in_memory(segments)  # If the estimate was low, the rest goes to scratch.
+
+        count = _BATCHES_ON_A_CLUSTER if self.executor else _BATCHES_PER_THREAD * self.threads
+        count = min(count, int(plan.expected_bytes / _SMALLEST_BATCH) + 4)
+        segments = [segment for block in by_block for segment in block]
+        return make_batches(plan, segments, wanted, count, min(share / 4, _LARGEST_BATCH))
+
+
+def _bytes_in_memory(segments: list[Segment]) -> int:
+    return sum(segment.source.nbytes for segment in segments if isinstance(segment.source, np.ndarray))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,167 @@
+"""What a measurement will read and gather, worked out from the catalogue before any particle is read."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from gasshapes.errors import InputError
+from gasshapes.measurement.gas import gas_fields
+from gasshapes.measurement.gather import Block
+from gasshapes.measurement.settings import Settings
+from gasshapes.measurement.spheres import Spheres
+from gasshapes.simulations.simulation import Simulation
+from gasshapes.simulations.snapshot import DARK_MATTER, FORMATION_TIME, GAS, STARS
+from gasshapes.simulations.zooms import zoom_count, zoom_of
+
+# Blocks depend on the snapshot alone, so that a run can resume with other workers or memory.
+_BLOCKS = 32
+_BLOCK_ROWS = (2**19, 2**24)
+
+
+class Plan:
+    """`haloes` holds catalogue columns, heaviest halo first; its order numbers the buckets."""
+
+    def __init__(self, simulation: Simulation, ids: np.ndarray, settings: Settings) -> None:
+        self.simulation, self.settings, self.ids = simulation, settings, ids
+        self.known = simulation.catalog.haloes(ids, simulation.header)
+        self.order = np.argsort(-self.known["m200c"], kind="stable")
+        self.haloes = {name: values[self.order] for name, values in self.known.items()}
+        self.notes: list[str] = []
+        self.widths: dict[str, int] = {}
+        self.fields = {kind: self._choose_fields(kind) for kind in simulation.snapshot.types}
+        self._note_gaps()
+
+        self.centers = simulation.catalog.groups.take("GroupPos", ids).astype(float)[self.order]
+        self.zooms = zoom_of(simulation, ids)[self.order]
+        wanted = np.fmax(settings.reach * self.haloes["r200c"], self.haloes["rvir"])
+        # Beyond half the box a sphere would meet its own periodic image.
+        self.radii = np.minimum(np.nan_to_num(wanted), simulation.header.box_size / 2)
+        self.radii[~np.isfinite(self.centers).all(axis=1)] = 0
+        self.complete_radii = np.fmin(self.radii, self.haloes["r200c"] if simulation.members_only else np.inf)
+
+    def _choose_fields(self, kind: int) -> list[str]:
+        """Return the fields to read of one particle type, and record how wide its records will be."""
+        snapshot, settings = self.simulation.snapshot, self.settings
+        table, species = snapshot.tables[kind], snapshot.species(kind)
+        names = ["Coordinates"] if snapshot.fixed_mass(kind) else ["Coordinates", "Masses"]
+        width = 4
+        if species == "gas" and settings.needs_temperature:
+            names += gas_fields(settings, table.names, forms_stars=STARS in snapshot.tables)
+            width += 1
+        if species == "stars" and FORMATION_TIME in table:
+            names.append(FORMATION_TIME)
+        shaped = species in ("dm", "gas") or (species == "stars" and settings.stars)
+        if settings.velocities and shaped and (species == "dm" or "Velocities" in table):
+            names.append("Velocities")
+            width += 3
+        elif species == "stars" and self.widths.get("gas", 0) >= 7 and FORMATION_TIME in table:
+            names.append("Velocities")  # for the wind
+        elif species == "dm" and "Velocities" in table:
+            names.append("Velocities")
+            self.widths["dm_virial"] = 7
+        table.require(names)
+        self.widths[species] = width
+        return names
+
+    def _note_gaps(self) -> None:
+        """Refuse options that the run cannot serve, and note what its files leave out."""
+        simulation, settings, snapshot = self.simulation, self.settings, self.simulation.snapshot
+        for asked, species in ((settings.needs_temperature, "gas"), (settings.stars, "stars")):
+            if asked and species not in self.widths:
+                raise InputError(
+                    f"{simulation.layout.output} has no {species}. Leave out the options for it."
+                )
+        # TNG's downloads can leave out whole types, which the catalogue still counts.
+        absent = [
+            kind
+            for kind in (GAS, STARS, 5)
+            if kind not in self.fields and (kind in snapshot.tables or simulation.catalog.lengths(kind).any())
+        ]
+        if "gas" in self.widths and STARS not in absent:
+            self.widths.setdefault("stars", 4)  # None have formed, so their density is 0.
+        gaps = {
+            f"The snapshot lacks the particles of type {' and '.join(map(str, absent))}, so x_off and the "
+            "baryon columns leave them out.": absent,
+            "The snapshot has no dark matter velocities, so p_dm is left out.": "Velocities"
+            not in self.fields[DARK_MATTER],
+            "The snapshot has no gas velocities, so the gas has no velocity ellipsoid.": settings.velocities
+            and "Velocities" not in self.fields.get(GAS, ["Velocities"]),
+            f"The snapshot lacks {FORMATION_TIME}, so wind particles count as stars.": snapshot.has_winds
+            and FORMATION_TIME not in self.fields.get(STARS, [FORMATION_TIME]),
+            "The snapshot holds group members only, so all beyond R200c is marked incomplete.": (
+                simulation.members_only
+            ),
+        }
+        self.notes += [note for note, applies in gaps.items() if applies]
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The blocks to read, in the snapshot's order. Each feeds the haloes of its own zoom only."""
+        snapshot, zooms = self.simulation.snapshot, zoom_count(self.simulation)
+        rows = sum(len(snapshot.tables[kind]) for kind in self.fields)
+        step = int(np.clip(rows // _BLOCKS, *_BLOCK_ROWS))
+        spheres = {
+            zoom: [
+                self._spheres(np.fmin(self.radii, limit) * (self.zooms == zoom))
+                for limit in (np.inf, self.haloes["rvir"] * 1.001)
+            ]
+            for zoom in np.unique(self.zooms).tolist()
+        }
+        blocks = []
+        for kind, names in self.fields.items():
+            table, membership = snapshot.tables[kind], self.simulation.catalog.membership(kind, self.ids)
+            central = membership.central[self.order]
+            for file, start, stop in _divide([part.rows for part in table.parts], step):
+                if file % zooms not in spheres:
+                    continue
+                whole, virial = spheres[file % zooms]
+                first = int(table.starts[file])
+                block = Block(
+                    name=f"{kind}-{first + start}",
+                    species=snapshot.species(kind),
+                    start=start,
+                    stop=stop,
+                    fields={name: table.parts[file].fields[name] for name in names},
+                    fixed_mass=snapshot.fixed_mass(kind),
+                    bound=membership.bound_between(first + start, first + stop) - first,
+                    central=central,
+                    file_start=first,
+                    spheres=whole,
+                    virial_spheres=virial if kind == DARK_MATTER and "dm_virial" in self.widths else None,
+                )
+                blocks.append(block)
+        return blocks
+
+    def _spheres(self, radii: np.ndarray) -> Spheres:
+        header = self.simulation.header
+        return Spheres(self.centers, radii / header.kpc, header.stored_box_size)
+
+    @cached_property
+    def expected_bytes(self) -> float:
+        """Estimate the size of all gathered records, from the groups that lie in the spheres."""
+        simulation = self.simulation
+        groups, lengths = simulation.catalog.groups, simulation.catalog.lengths(DARK_MATTER)
+        spheres, members = self._spheres(self.radii), 0.0
+        starts = (first for first, part in zip(groups.starts, groups.parts, strict=False) if part.rows)
+        for first, positions in zip(starts, groups.pieces("GroupPos"), strict=True):
+            members += sum(lengths[first + matches.rows].sum() for matches in spheres.match(positions))
+        dark = len(simulation.snapshot.tables[DARK_MATTER])
+        volume = 4 / 3 * np.pi * np.sum((self.radii / simulation.header.box_size) ** 3)
+        # Particles in no group lie partly as the groups do, and partly evenly.
+        loose = (dark - lengths.sum()) * (0.5 * members / max(lengths.sum(), 1) + volume)
+        share = (members + loose) / dark
+        sizes = (
+            len(simulation.snapshot.tables[kind]) * self.widths[simulation.snapshot.species(kind)]
+            for kind in self.fields
+        )
+        virial = lengths[self.ids].sum()
+        return 4 * (share * sum(sizes) + self.widths.get("dm_virial", 0) * virial)
+
+
+def _divide(file_rows: list[int], step: int) -> Iterator[tuple[int, int, int]]:
+    """Yield the file, start and stop of even blocks of about `step` rows."""
+    for file, rows in enumerate(file_rows):
+        count = -(-rows // step)
+        for block in range(count):
+            yield file, rows * block // count, rows * (block + 1) // count

@@ -1,0 +1,72 @@
+"""Which haloes are measured."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from gasshapes.errors import InputError, listing
+from gasshapes.measurement.spheres import Spheres
+from gasshapes.simulations.simulation import Simulation
+from gasshapes.simulations.zooms import zoom_of
+
+_LONGEST_RANGE = 10**7
+
+
+def select_by_mass(simulation: Simulation, min_m500c: float) -> np.ndarray:
+    """Return the groups above a mass cut whose centre is not within R200c of a heavier group.
+
+    Of joined zooms, only those that the zooms were aimed at are taken.
+    """
+    groups = simulation.catalog.groups
+    m500c = groups.read("Group_M_Crit500").astype(float) * simulation.header.msun
+    if "GroupPrimaryZoomTarget" in groups:
+        m500c[groups.read("GroupPrimaryZoomTarget") <= 0] = 0
+    ids = np.flatnonzero((m500c >= min_m500c) & (m500c > 0))
+    if not len(ids):
+        raise InputError(
+            f"{simulation.layout.output} has no halo with M500c above {min_m500c:g} Msun at snapshot "
+            f"{simulation.number}; the heaviest has {m500c.max():.3g}. Lower the mass cut."
+        )
+    return np.setdiff1d(ids, _inside_heavier(simulation, ids))
+
+
+def select_by_id(simulation: Simulation, haloes: Iterable[int]) -> np.ndarray:
+    """Return the groups named, whatever their mass and neighbours, once each and in order."""
+    ids, count = np.unique(np.array(list(haloes))), len(simulation.catalog.groups)
+    if not len(ids) or ids.dtype.kind not in "iu":
+        raise InputError("haloes must list one or more whole numbers: rows of the group catalogue.")
+    if len(unknown := ids[(ids < 0) | (ids >= count)]):
+        raise InputError(
+            f"{simulation.layout.output} has no halo {listing(unknown)} at snapshot {simulation.number}. "
+            f"Choose from 0 to {count - 1}."
+        )
+    return ids.astype(np.int64)
+
+
+def parse_ids(text: str) -> list[int]:
+    """Return the numbers in text such as "0,7,10-19"."""
+    ids: list[int] = []
+    for part in text.replace(",", " ").split():
+        match = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not 0 < len(span) <= _LONGEST_RANGE:
+            raise InputError(f"{part!r} is not a group number or a range of them. Write it like 0,7,10-19.")
+        ids += span
+    return ids
+
+
+def _inside_heavier(simulation: Simulation, ids: np.ndarray) -> np.ndarray:
+    groups, box = simulation.catalog.groups, simulation.header.stored_box_size
+    m200c = groups.read("Group_M_Crit200")
+    hosts = np.flatnonzero(m200c > m200c[ids].min())
+    if not len(hosts):
+        return hosts
+    centers, radii = (groups.take(name, hosts).astype(float) for name in ("GroupPos", "Group_R_Crit200"))
+    zooms, host_zooms = np.split(zoom_of(simulation, np.concatenate([ids, hosts])), [len(ids)])
+    inside = [hosts[:0]]
+    for rows, near, _ in Spheres(centers, np.minimum(radii, box / 2), box).match(
+        groups.take("GroupPos", ids)
+    ):
+        inside.append(ids[rows[(m200c[hosts[near]] > m200c[ids[rows]]) & (host_zooms[near] == zooms[rows])]])
+    return np.concatenate(inside)

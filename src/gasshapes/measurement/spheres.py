@@ -1,0 +1,145 @@
+"""Finding, in one pass over particles in any order, those that fall in any of many periodic spheres."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gasshapes.compiled import kernel
+
+_MOST_CELLS_PER_SIDE = 160
+_CELLS_PER_SPHERE = 256
+_MATCHES_AT_ONCE = 2**18
+
+
+class Matches(NamedTuple):
+    """One entry per particle and sphere that holds it, in the particles' order."""
+
+    rows: np.ndarray
+    spheres: np.ndarray
+    offsets: np.ndarray  # float32, from the sphere's centre, with a row per match
+
+
+@dataclass(frozen=True)
+class Spheres:
+    """Spheres no wider than the box, in the snapshot's own units. Those of radius 0 match nothing."""
+
+    centers: np.ndarray
+    radii: np.ndarray
+    box_size: float
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The grid is quicker to rebuild than to send to another machine.
+        return Spheres, (self.centers, self.radii, self.box_size)
+
+    @cached_property
+    def _grid(self) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+        """Cells per side, the spheres that touch each cell, and each sphere's centre and squared radius."""
+        cells = max(_CELLS_PER_SPHERE * np.count_nonzero(self.radii), 32**3)
+        side = min(round(cells ** (1 / 3)), _MOST_CELLS_PER_SIDE)
+        starts, touching = _list_by_cell(self.centers, self.radii, self.box_size, side)
+        return side, starts, touching, np.column_stack([self.centers, self.radii**2])
+
+    def match(self, positions: np.ndarray, scale: float = 1.0) -> Iterator[Matches]:
+        """Yield the matches in batches of bounded size, however much the spheres overlap.
+
+        Offsets are multiplied by `scale`. Positions that are not finite match nothing.
+        """
+        row, room = 0, min(2 * len(positions), _MATCHES_AT_ONCE) + len(self.radii)
+        while row < len(positions):
+            found = Matches(
+                np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 3), np.float32)
+            )
+            row, count = _match(positions, row, self.box_size, scale, *self._grid, *found)
+            if count:
+                yield Matches(*(values[:count] for values in found))
+
+
+@kernel()
+def _list_by_cell(centers: np.ndarray, radii: np.ndarray, box: float, side: int) -> tuple[Any, Any]:
+    """Return `starts` and `touching`: cell i is touched by the spheres touching[starts[i]:starts[i + 1]]."""
+    starts = np.zeros(side**3 + 2, np.int32)
+    touching = np.empty(0, np.int32)
+    for filling in range(2):  # The first pass only counts.
+        for sphere in range(len(radii)):
+            if not (
+                radii[sphere] > 0
+                and np.isfinite(centers[sphere, 0] + centers[sphere, 1] + centers[sphere, 2])
+            ):
+                continue
+            reach = radii[sphere] * side / box + 1e-6
+            x, x_gaps = _cells_in_reach(centers[sphere, 0] * side / box, reach, side)
+            y, y_gaps = _cells_in_reach(centers[sphere, 1] * side / box, reach, side)
+            z, z_gaps = _cells_in_reach(centers[sphere, 2] * side / box, reach, side)
+            for i in range(len(x)):
+                for j in range(len(y)):
+                    for k in range(len(z)):
+                        if x_gaps[i] + y_gaps[j] + z_gaps[k] <= reach * reach:
+                            slot = (x[i] * side + y[j]) * side + z[k] + 2 - filling
+                            if filling:
+                                touching[starts[slot]] = sphere
+                            starts[slot] += 1
+        if not filling:
+            for slot in range(1, len(starts)):
+                starts[slot] += starts[slot - 1]
+            touching = np.empty(starts[-1], np.int32)
+    return starts, touching
+
+
+@kernel()
+def _cells_in_reach(center: float, reach: float, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells along one axis that a sphere may touch, once each, and their squared distances."""
+    first = int(np.floor(center - reach))
+    count = min(int(np.floor(center + reach)) - first + 1, side)
+    cells, gaps = np.empty(count, np.int64), np.empty(count)
+    for i in range(count):
+        cells[i] = (first + i) % side
+        apart = first + i + 0.5 - center
+        gaps[i] = max(abs(apart - side * np.rint(apart / side)) - 0.5, 0.0) ** 2
+    return cells, gaps
+
+
+@kernel()
+def _match(
+    positions: np.ndarray,
+    first: int,
+    box: float,
+    scale: float,
+    side: int,
+    starts: np.ndarray,
+    touching: np.ndarray,
+    geometry: np.ndarray,
+    rows: np.ndarray,
+    spheres: np.ndarray,
+    offsets: np.ndarray,
+) -> tuple[int, int]:
+    """Fill the last three arrays from row `first` on. Return the row reached, and the number of matches."""
+    # Unsigned indices spare numba's test for negative ones.
+    count, per_box = np.uint64(0), 1 / box
+    for row in range(np.uint64(first), np.uint64(len(positions))):
+        # Centre in float64: float32 box coordinates are too coarse for halo cores.
+        x, y, z = np.float64(positions[row, 0]), np.float64(positions[row, 1]), np.float64(positions[row, 2])
+        if not np.isfinite(x + y + z):
+            continue
+        cell = (_cell(x * per_box, side) * side + _cell(y * per_box, side)) * side + _cell(z * per_box, side)
+        begin, end = np.uint64(starts[np.uint64(cell)]), np.uint64(starts[np.uint64(cell + 1)])
+        if count + end - begin > len(rows):
+            return np.int64(row), np.int64(count)
+        for slot in range(begin, end):
+            sphere = np.uint64(touching[slot])
+            dx, dy, dz = x - geometry[sphere, 0], y - geometry[sphere, 1], z - geometry[sphere, 2]
+            dx -= box * np.rint(dx * per_box)
+            dy -= box * np.rint(dy * per_box)
+            dz -= box * np.rint(dz * per_box)
+            # Always written, and kept only by moving on: a branch here could not be predicted.
+            rows[count], spheres[count] = row, sphere
+            offsets[count, 0], offsets[count, 1], offsets[count, 2] = dx * scale, dy * scale, dz * scale
+            count += np.uint64(dx * dx + dy * dy + dz * dz < geometry[sphere, 3])
+    return len(positions), np.int64(count)
+
+
+@kernel()
+def _cell(fraction: float, side: int) -> int:
+    return min(int((fraction - np.floor(fraction)) * side), side - 1)

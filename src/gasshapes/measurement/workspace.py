@@ -1,0 +1,127 @@
+"""The scratch folder of one measurement, from which an interrupted run resumes."""
+
+import errno
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gasshapes.errors import InputError
+from gasshapes.files import PathLike, atomic_output, check_output
+from gasshapes.measurement.sizes import format_bytes
+from gasshapes.progress import log
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Its name holds a digest of the job and one of all that results depend on, so stale work is never seen."""
+
+    parent: Path
+    job: str
+    state: str
+    resumable: bool
+
+    @classmethod
+    def choose(
+        cls, scratch: PathLike | None, output: PathLike | None, settings: bytes, inputs: list[Path]
+    ) -> "Workspace":
+        """Place the folder in `scratch`, or beside `output`. With neither, it is private and temporary."""
+        if scratch is None and output is None:
+            return cls(Path(tempfile.gettempdir()), uuid.uuid4().hex[:12], "0", resumable=False)
+        parent = Path(Path(output or "").parent if scratch is None else scratch).absolute()
+        paths = [str(path.resolve()) for path in inputs]
+        stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
+        job = (
+            _digest(os.fsencode(Path(output).resolve()))
+            if output
+            else _digest(settings, repr(paths).encode())
+        )
+        return cls(parent, job, _digest(settings, repr((paths, stamps)).encode(), _code()), resumable=True)
+
+    @property
+    def folder(self) -> Path:
+        """Where the files go."""
+        return self.parent / f"gasshapes-scratch-{self.job}-{self.state}"
+
+    def free_bytes(self) -> int:
+        """Return the space at hand, counting what earlier runs of this job left."""
+        check_output(self.parent / f"{self.folder.name}.probe")
+        existing = next(folder for folder in (self.parent, *self.parent.parents) if folder.exists())
+        left = sum(path.stat().st_size for folder in self._job_folders() for path in folder.iterdir())
+        return shutil.disk_usage(existing).free + left
+
+    @contextmanager
+    def occupied(self, needed_bytes: float) -> Iterator[None]:
+        """Create the folder, and remove it afterwards unless the work can be resumed from it."""
+        if needed_bytes > (free := self.free_bytes()):
+            raise InputError(
+                f"{self.parent} has {format_bytes(free)} free, but about {format_bytes(needed_bytes)} of "
+                "scratch is needed. Choose another scratch folder, or fewer haloes."
+            )
+        for folder in set(self._job_folders()) - {self.folder}:
+            log.warning("The inputs or settings have changed since the interrupted run. Starting afresh.")
+            shutil.rmtree(folder)
+        if self.folder.exists():
+            log.warning("Resuming from %s.", self.folder)
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for half_written in self.folder.glob(".partial-*"):
+            half_written.unlink()
+        keep = self.resumable
+        try:
+            yield
+            keep = False
+        except InputError:
+            keep = False  # Mending the input would make the work stale.
+            raise
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            advice = "Free some space, and run the same command again."
+            raise OSError(
+                error.errno, f"The disk is full while working in {self.parent}. {advice}"
+            ) from error
+        finally:
+            if not keep:
+                shutil.rmtree(self.folder, ignore_errors=True)
+
+    def save_rows(self, rows: np.ndarray) -> None:
+        """Keep finished rows for a later run."""
+        if self.resumable:
+            with atomic_output(self.folder / f"rows-{rows['halo_id'][0]}.npy") as temporary:
+                np.save(temporary, rows)
+
+    def saved_rows(self) -> Iterator[np.ndarray]:
+        """Yield the rows that earlier runs finished. A file that a crash cut short is passed over."""
+        for path in self.folder.glob("rows-*.npy"):
+            with suppress(ValueError, EOFError):
+                yield np.load(path)
+
+    def drop_particles(self) -> None:
+        """Free the disk for the catalogue, once every halo is measured."""
+        for path in self.folder.glob("*.particles"):
+            path.unlink()
+
+    def _job_folders(self) -> list[Path]:
+        folders = self.parent.glob(f"gasshapes-scratch-{self.job}-*")
+        return [path for path in folders if re.fullmatch(r"[0-9a-f]+", path.name.rpartition("-")[2])]
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
+
+
+@cache
+def _code() -> bytes:
+    """Return the source of all that a measurement runs: work left by another version must not be mixed in."""
+    package = Path(__file__).parents[1]
+    folders = ("simulations", "measurement", "shapes", "properties")
+    return b"".join(path.read_bytes() for name in folders for path in sorted((package / name).glob("*.py")))
