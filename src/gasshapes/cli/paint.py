@@ -1,0 +1,52 @@
+"""`gasshapes paint`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gasshapes.cli import options
+
+
+def paint(
+    model: Annotated[Path, Argument(help="Model file from train.")],
+    catalogue: Annotated[Path, Argument(help="Our catalogue, a Rockstar, hlist or AHF file, or any table.")],
+    output: Annotated[Path, Option("--output", "-o", help="File to write: .h5, .fits, .parquet or .csv.")],
+    mode: Annotated[
+        str,
+        Option(
+            help="mean: the best value. matched: its rank, with the true distribution at fixed mass. "
+            "sample: a draw from the scatter, fixed by the seed and the halo's ID."
+        ),
+    ] = "sample",
+    seed: options.Seed = 1,
+    intervals: Annotated[
+        bool | None, Option(help="Add 68 % and 95 % bounds. Default: in mode mean only.", show_default=False)
+    ] = None,
+    axes: Annotated[bool, Option("--axes", help="Draw the gas's axes around the dark matter's.")] = False,
+    line_of_sight: Annotated[
+        str | None,
+        Option(help="Add the projected axis ratio and angle along x, y, z or a vector like 1,1,0."),
+    ] = None,
+    with_noise: Annotated[
+        bool, Option("--with-noise", help="Keep the training shapes' measurement noise in the draws.")
+    ] = False,
+    unit: options.Units = None,
+    hubble: options.Hubble = None,
+    redshift: options.Redshift = None,
+    workers: options.Workers = None,
+) -> None:
+    """Paint a model's gas shapes onto the central haloes of a catalogue, which may be of any size."""
+    from gasshapes.catalog.formats import check_format, read_batches, write_catalog
+    from gasshapes.files import check_output
+    from gasshapes.learning.model_file import read_model
+    from gasshapes.learning.painting import Painter
+
+    check_format(output)
+    check_output(output, [model, catalogue])
+    painter = Painter(read_model(model), mode, seed, intervals, axes, line_of_sight, with_noise, workers)
+    table_options = options.table_options(None, None, None, unit)
+    write_catalog(
+        painter.paint(read_batches(catalogue, hubble=hubble, redshift=redshift, **table_options)), output
+    )
+    print(f"Wrote {output}.")

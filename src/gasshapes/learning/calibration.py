@@ -1,0 +1,60 @@
+"""Everything that is learnt from out-of-fold predictions: intervals, draws and rank maps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gasshapes.learning.predictor import Inputs
+from gasshapes.learning.quantity import Quantity
+from gasshapes.learning.ranks import RankMap
+from gasshapes.learning.recipes import Labels, Recipe
+from gasshapes.learning.scatter import Scatter, mixing_matrices
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A scatter and a rank map for each fitted target and radius, and the correlations among them."""
+
+    scatters: tuple[Scatter, ...]
+    rank_maps: tuple[RankMap, ...]
+    measured_mixing: np.ndarray
+    intrinsic_mixing: np.ndarray
+
+    @classmethod
+    def join(cls, parts: Sequence["Validation"], labels: Sequence[Labels]) -> "Calibration":
+        """Put the targets and radii together."""
+        residuals = np.array([part.residuals for part in parts])
+        spreads = np.array([part.intrinsic_spread for part in parts])
+        mixing = mixing_matrices(residuals, spreads, np.array([item.errors for item in labels]))
+        return cls(tuple(part.scatter for part in parts), tuple(part.rank_map for part in parts), *mixing)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What cross-validation shows for one target at one radius."""
+
+    scatter: Scatter
+    rank_map: RankMap
+    residuals: np.ndarray  # in units of the measured spread
+    intrinsic_spread: np.ndarray
+
+
+def cross_validate(
+    recipe: Recipe, inputs: Inputs, quantities: Sequence[Quantity], mass: np.ndarray, labels: Labels
+) -> Validation:
+    """Refit the whole recipe without each fifth of the haloes, and study its errors on that fifth."""
+    known = np.random.default_rng(recipe.seed).permutation(np.flatnonzero(~np.isnan(labels.values)))
+    fold_of = np.zeros(len(labels.values), dtype=int)
+    fold_of[known] = np.arange(len(known)) % FOLDS
+    masked = [replace(labels, values=np.where(fold_of == k, np.nan, labels.values)) for k in range(FOLDS)]
+    predictions = np.choose(fold_of, [fit.predict(inputs) for fit in recipe.fit(inputs, quantities, masked)])
+    scatter = Scatter.fit(inputs, quantities, labels, predictions)
+    return Validation(
+        scatter,
+        RankMap.fit(mass, predictions, labels.values),
+        (labels.values - predictions) / scatter.spread(inputs, predictions),
+        scatter.spread(inputs, predictions, with_noise=False),
+    )

@@ -1,0 +1,22 @@
+"""Recognising the haloes that a model was trained on, whatever their order or file format."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gasshapes.catalog.table import Catalog
+from gasshapes.learning.draws import combine, id_column, id_keys, value_keys
+from gasshapes.learning.targets import Target
+
+
+def fingerprints(catalog: Catalog, targets: Sequence[Target], features: np.ndarray) -> np.ndarray:
+    """Return hashes, (1 or 2, haloes), of the target values with the feature values and with the ID.
+
+    An ID alone would confuse haloes of different runs, and features alone would miss a halo whose dark twin
+    gave them.
+    """
+    measured = value_keys(np.hstack([target.quantity.values(catalog) for target in targets]))
+    keys = [value_keys(features)]
+    if name := id_column(catalog):
+        keys.append(id_keys(catalog[name]))
+    return combine(measured, np.array(keys))

@@ -1,0 +1,38 @@
+"""Ridge regression that sets its own penalties."""
+
+import numpy as np
+
+_ROUNDS = 10
+_POOLING = 0.2  # how many coefficients' worth of the common prior each group is given
+# The least penalty is that of noise of this size in every column. Without it, nearly equal columns get huge
+# opposite coefficients, which swamp explanations and fail on any other simulation.
+_JITTER = 0.04
+
+
+def ridge(
+    design: np.ndarray, values: np.ndarray, groups: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Return the intercept and coefficients of a weighted fit to columns of about unit spread.
+
+    The columns of a group share one penalty, which maximises the evidence (MacKay's iteration), so that
+    nothing has to be tuned and useless groups fade away.
+    """
+    weights = weights / weights.mean()
+    center, mean = weights @ design / len(values), weights @ values / len(values)
+    rooted, centred = (design - center) * np.sqrt(weights)[:, None], (values - mean) * np.sqrt(weights)
+    gram, moments, total = rooted.T @ rooted, centred @ rooted, centred @ centred
+    if not moments.any():
+        return mean, moments
+    penalties = np.full(len(groups), len(groups) + _JITTER**2 * len(values))
+    for _ in range(_ROUNDS):
+        inverse = np.linalg.inv(gram + np.diag(penalties))
+        coefficients = inverse @ moments
+        determined = np.maximum(1 - penalties * inverse.diagonal(), 1e-9)
+        unexplained = total - coefficients @ (2 * moments - gram @ coefficients)
+        noise = unexplained / max(len(values) - 1 - determined.sum(), 1)
+        common = coefficients @ coefficients / determined.sum()
+        prior = (np.bincount(groups, coefficients**2) + _POOLING * common) / (
+            np.bincount(groups, determined) + _POOLING
+        )
+        penalties = np.clip(noise / prior, _JITTER**2 * len(values), 1e9)[groups]
+    return mean - center @ coefficients, coefficients

@@ -1,0 +1,100 @@
+"""How real haloes scatter about a prediction, learnt from haloes that the fit did not see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gasshapes.learning.polynomial import clip, linear_basis
+from gasshapes.learning.predictor import Inputs
+from gasshapes.learning.quantity import Quantity
+from gasshapes.learning.recipes import Labels
+from gasshapes.learning.spread import SCORES, Spread, normal_scores, quantile_table
+
+# The standard normal values that bound the central 68 % and 95 %.
+BOUNDS = {"low95": -1.959964, "low68": -0.994458, "high68": 0.994458, "high95": 1.959964}
+_NOISE_PRIOR = 10.0  # as if so many haloes had shown uncorrelated measurement errors
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """The residuals of one target at one radius: a spread that varies from halo to halo, and one shape.
+
+    Spreads depend on the features and on the prediction, which `center` and `width` standardise.
+    """
+
+    center: float
+    width: float
+    measured: Spread
+    intrinsic: Spread  # without the target's measurement errors
+    quantiles: np.ndarray  # of residual / spread, at SCORES
+    noise_share: float  # of the residuals' variance
+
+    @classmethod
+    def fit(
+        cls, inputs: Inputs, quantities: Sequence[Quantity], labels: Labels, predictions: np.ndarray
+    ) -> "Scatter":
+        """Fit to out-of-fold predictions."""
+        known = ~np.isnan(labels.values)
+        features, predictions, errors = inputs.clipped[known], predictions[known], labels.errors[known]
+        residuals = labels.values[known] - predictions
+        center, width = predictions.mean(), predictions.std() or 1.0
+        basis, groups = linear_basis(features, quantities, labels.radial_bin)
+        design = np.hstack([features @ basis, powers((predictions - center) / width)])
+        groups = np.append(groups, groups.max() + np.array([1, 2]))
+
+        def fit_spread(noise: np.ndarray | float) -> tuple[Spread, np.ndarray]:
+            spread = Spread.fit(design, groups, residuals, noise)
+            on_features = np.append(basis @ spread.coefficients[:-2], spread.coefficients[-2:])
+            return replace(spread, coefficients=on_features), spread.of(design @ spread.coefficients)
+
+        measured, total = fit_spread(0.0)
+        intrinsic, signal = fit_spread(errors) if errors.any() else (measured, total)
+        noise_share = max(1 - np.sum(signal**2) / np.sum(total**2), 0.0)
+        return cls(center, width, measured, intrinsic, quantile_table(residuals / total), noise_share)
+
+    def spread(self, inputs: Inputs, predictions: np.ndarray, with_noise: bool = True) -> np.ndarray:
+        """Return each halo's standard deviation."""
+        spread = self.measured if with_noise else self.intrinsic
+        own = powers((predictions - self.center) / self.width) @ spread.coefficients[-2:]
+        return spread.of(inputs.clipped @ spread.coefficients[:-2] + own)
+
+    def residual(self, scores: np.ndarray | float) -> np.ndarray:
+        """Return the residuals, in units of the spread, with the ranks of these standard normal values."""
+        return np.interp(scores, SCORES, self.quantiles)
+
+
+def powers(standard: np.ndarray) -> np.ndarray:
+    """Return a standardised quantity and its square, (haloes, 2), both of about unit spread."""
+    return np.stack([standard, clip(standard) ** 2 / 2], axis=1)
+
+
+def mixing_matrices(residuals: np.ndarray, spreads: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Return the matrices that give independent normal numbers the residuals' correlations.
+
+    Arguments are (outputs, haloes): residuals over their measured spread, their intrinsic spread, and the
+    measurement error. The first matrix is for measured values and the second for intrinsic ones.
+    """
+    known = ~np.isnan(residuals)
+    scores = np.zeros(residuals.shape)
+    for row, values, present in zip(scores, residuals, known, strict=True):
+        row[present] = normal_scores(values[present])
+        row /= row[present].std()
+    pairs = known.astype(float) @ known.T
+    measured = scores @ scores.T / np.maximum(pairs, 1)
+
+    # A product of two scores is on average ρ a a' + ν b b', for signal and noise amplitudes a and b.
+    # Haloes differ in their noise, so least squares separates the intrinsic correlation ρ from ν.
+    a, b = (np.where(known, part / np.hypot(spreads, noise), 0) for part in (spreads, noise))
+    aa, ab, bb, ya, yb = (x @ x.T for x in (a * a, a * b, b * b, scores * a, scores * b))
+    bb += _NOISE_PRIOR
+    intrinsic = (ya * bb - yb * ab) / np.maximum(aa * bb - ab**2, 1e-9)
+    return np.array([_square_root(measured), _square_root(intrinsic)])
+
+
+def _square_root(correlation: np.ndarray) -> np.ndarray:
+    """Return M with unit rows for which M Mᵀ is a valid correlation matrix near the given one."""
+    correlation = np.where(np.eye(len(correlation), dtype=bool), 1, np.clip(correlation, -1, 1))
+    values, vectors = np.linalg.eigh(correlation)
+    root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+    return root / np.linalg.norm(root, axis=1, keepdims=True)

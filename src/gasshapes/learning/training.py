@@ -1,0 +1,193 @@
+"""Training a model: one fit per target and radius, each on one thread, many at once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gasshapes.catalog.formats import read_catalog
+from gasshapes.catalog.metadata import Metadata
+from gasshapes.catalog.table import Catalog
+from gasshapes.errors import InputError, listing
+from gasshapes.files import PathLike, provenance
+from gasshapes.learning.calibration import Calibration, cross_validate
+from gasshapes.learning.feature_sets import FeatureChoice
+from gasshapes.learning.features import Features
+from gasshapes.learning.fingerprints import fingerprints
+from gasshapes.learning.model import Fit, Model
+from gasshapes.learning.orientation import Orientation
+from gasshapes.learning.predictor import Inputs
+from gasshapes.learning.recipes import DEFAULT, Labels, Recipe
+from gasshapes.learning.standardising import Standardiser
+from gasshapes.learning.targets import MAX_OUTPUTS, Target, choose_targets
+from gasshapes.learning.twins import match_twins
+from gasshapes.parallel import run_tasks, worker_count
+from gasshapes.progress import log
+
+MIN_HALOES = 10
+_FITS_PER_TASK = 8  # They share one quantisation of the features.
+
+
+def train(
+    catalog: Catalog,
+    targets: str | Sequence[str] | None = None,
+    features: FeatureChoice = "dm",
+    recipe: str = DEFAULT,
+    parameters: Mapping[str, float] | None = None,
+    bins: Sequence[int] | None = None,
+    seed: int = 1,
+    dark: Catalog | None = None,
+    matching: PathLike | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    quiet: bool = False,
+) -> Model:
+    """Fit targets, by default the gas's S and Q, to all the haloes of a catalogue.
+
+    `features` names a set or lists columns, `parameters` replaces some of the recipe's XGBoost settings, and
+    `bins` picks radial bins. With `dark`, features come from each halo's twin in that catalogue, found by
+    position and mass or in TNG's `matching` file. `quiet` fits in this thread and says nothing.
+    The result depends on the haloes and the seed alone, not on their order or on the workers.
+    """
+    chosen_recipe = Recipe.choose(recipe, parameters, seed)
+    catalog, source = pair_up(catalog, dark, matching)
+    chosen = choose_targets(catalog, targets)
+    scaling = Features.fit(source, features)
+    for target in chosen:
+        if dark is None and catalog.resolve(target.name) in scaling.columns:
+            raise InputError(f"{target.name} is both a target and a feature. Leave it out of the features.")
+    if any(quantity.radial for quantity in scaling.quantities) and source.meta.edges != catalog.meta.edges:
+        raise InputError(
+            f"{source.meta.name} has other radial edges than {catalog.meta.name}. Measure alike."
+        )
+    labels, notes = _labels(catalog, chosen, bins)
+    for note in () if quiet else notes:
+        log.warning(note)
+
+    values = scaling.values(source)
+    matrix = scaling.scale(values)
+    with threadpool_limits(1, "blas"):
+        inputs = Inputs(matrix, Standardiser.fit(matrix))
+    runner = _Runner(worker_count(workers), executor, quiet)
+    ordered = list(labels.values())
+    size = min(_FITS_PER_TASK, ceil(len(ordered) / runner.workers))
+    tasks = [ordered[start : start + size] for start in range(0, len(ordered), size)]
+    batches = runner.map(partial(chosen_recipe.fit, inputs, scaling.quantities), tasks, "Training")
+    predictors = [predictor for batch in batches for predictor in batch]
+
+    mass = _mass_feature(source, scaling)
+    validate = partial(cross_validate, chosen_recipe, inputs, scaling.quantities, inputs.column(mass))
+    step = provenance("train", recipe=recipe, parameters=chosen_recipe.parameters, seed=int(seed))
+    return Model(
+        features=scaling,
+        standardiser=inputs.standardiser,
+        targets=chosen,
+        fits=tuple(
+            Fit(target.name, bin, item.count, float(np.nanmean(target.decode(item.values))), predictor)
+            for ((target, bin), item), predictor in zip(labels.items(), predictors, strict=True)
+        ),
+        orientations=_orientations(catalog, source, chosen, scaling),
+        recipe=chosen_recipe,
+        meta=_metadata(catalog, None if dark is None else source, notes, step),
+        mass=mass,
+        haloes=len(catalog),
+        fingerprints=np.unique(fingerprints(catalog, chosen, values)),
+        # The caller's executor may be closed by the time that this runs.
+        calibrate=partial(_calibrate, validate, ordered, replace(runner, executor=None)),
+    )
+
+
+def pair_up(catalog: Catalog, dark: Catalog | None, matching: PathLike | None) -> tuple[Catalog, Catalog]:
+    """Return the haloes in a standard order, twice: as the source of the targets and of the features."""
+    catalog = read_catalog(catalog)
+    if not len(catalog):
+        raise InputError(f"{catalog.meta.name} has no haloes. Give another catalogue.")
+    catalog = catalog[catalog.canonical_order()]
+    if dark is not None:
+        matched, twins = match_twins(catalog, read_catalog(dark), matching)
+        if len(matched) < len(catalog):
+            log.warning(
+                "Left out %d of %d haloes with no dark twin.", len(catalog) - len(matched), len(catalog)
+            )
+        return matched, twins
+    if matching is not None:
+        raise InputError(f"{matching} pairs haloes with a dark run's. Give that run's catalogue as --dark.")
+    return catalog, catalog
+
+
+@dataclass(frozen=True)
+class _Runner:
+    workers: int
+    executor: Executor | None
+    quiet: bool
+
+    def map(self, function: Callable[[Any], Any], tasks: Sequence[Any], description: str) -> list[Any]:
+        with threadpool_limits(1, "blas"):
+            if self.quiet:
+                return [function(task) for task in tasks]
+            done = dict(run_tasks(function, tasks, description, workers=self.workers, executor=self.executor))
+        return [done[index] for index in range(len(tasks))]
+
+
+def _calibrate(validate: Callable[[Labels], Any], labels: list[Labels], runner: _Runner) -> Calibration:
+    return Calibration.join(runner.map(validate, labels, "Calibrating intervals"), labels)
+
+
+def _labels(
+    catalog: Catalog, targets: Sequence[Target], bins: Sequence[int] | None
+) -> tuple[dict[tuple[Target, int], Labels], list[str]]:
+    """Return what to fit, and a note for each target that has radii with too few haloes."""
+    if (count := sum(target.quantity.width for target in targets)) > MAX_OUTPUTS:
+        raise InputError(f"The targets hold {count} values per halo, over the limit of {MAX_OUTPUTS}.")
+    labels, notes = {}, []
+    for target in targets:
+        quantity = target.quantity
+        wanted = range(quantity.width) if bins is None or quantity.length is None else sorted(set(bins))
+        if not len(wanted) or not set(wanted) <= set(range(quantity.width)):
+            raise InputError(f"{target.name} has bins 0 to {quantity.width - 1}. Choose bins among them.")
+        values, errors = target.encode(quantity.values(catalog)).T, target.errors(catalog).T
+        items = {
+            int(bin): Labels(values[bin], errors[bin], bool(target.ratio), bin if quantity.radial else None)
+            for bin in wanted
+        }
+        skipped = [bin for bin, item in items.items() if item.count < MIN_HALOES]
+        if len(skipped) == len(items):
+            raise InputError(
+                f"{target.name} is known for at most {max(item.count for item in items.values())} training "
+                f"haloes of {catalog.meta.name}, and {MIN_HALOES} are needed. Use a lower mass cut."
+            )
+        if skipped:
+            radii = catalog.radii if quantity.radial else None
+            names = (bin if radii is None else f"{bin} ({radii[bin]:.2g} R200c)" for bin in skipped)
+            notes.append(
+                f"{target.name} is skipped at bins {listing(names, 25)}: under {MIN_HALOES} haloes have it."
+            )
+        labels |= {(target, bin): item for bin, item in items.items() if bin not in skipped}
+    return labels, notes
+
+
+def _mass_feature(source: Catalog, features: Features) -> int | None:
+    single = {name.casefold(): index for index, name in enumerate(features.names)}
+    candidates = ((source.role("mass") or "").casefold(), "m500c", "m200c", "mvir")
+    return next((single[name] for name in candidates if name in single), None)
+
+
+def _orientations(
+    catalog: Catalog, source: Catalog, targets: Sequence[Target], features: Features
+) -> tuple[Orientation, ...]:
+    shapes = {target.shape: target.quantity for target in targets if target.ratio}
+    fitted = (Orientation.fit(catalog, source, quantity, features.columns) for quantity in shapes.values())
+    return tuple(orientation for orientation in fitted if orientation)
+
+
+def _metadata(catalog: Catalog, twins: Catalog | None, notes: list[str], step: dict[str, Any]) -> Metadata:
+    meta = replace(catalog.meta, notes=tuple(notes), provenance=(*catalog.meta.provenance, step))
+    if twins is None:
+        return meta
+    name = f"{meta.name}, with features from {twins.meta.name}"
+    return replace(meta, name=name, run="dark", synthetic=meta.synthetic or twins.meta.synthetic)

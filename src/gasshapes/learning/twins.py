@@ -1,0 +1,93 @@
+"""Pairing the haloes of a hydrodynamical run with those of its dark twin."""
+
+import numpy as np
+
+from gasshapes.catalog.table import Catalog
+from gasshapes.errors import InputError, listing
+from gasshapes.files import PathLike, open_hdf5
+
+_CANDIDATES = 8
+_MASS_FACTOR = 3.0
+_LEAST_MATCHED = 0.3  # of the smaller catalogue; fewer means different initial conditions
+
+
+def match_twins(hydro: Catalog, dark: Catalog, matching: PathLike | None = None) -> tuple[Catalog, Catalog]:
+    """Return the haloes that have a twin, and their twins, row by row.
+
+    Twins lie within R200c of each other and differ in mass by under a factor of 3; the closest pairs in both
+    are taken first. With `matching`, TNG's subhalo_matching_to_dark.hdf5 decides instead.
+    """
+    for fact in ("redshift", "box_size"):
+        ours, theirs = getattr(hydro.meta, fact), getattr(dark.meta, fact)
+        if ours is not None and theirs is not None and not np.isclose(ours, theirs, rtol=0.01, atol=0.01):
+            raise InputError(
+                f"{hydro.meta.name} has {fact} {ours:.6g} and {dark.meta.name} has {theirs:.6g}. "
+                "Give the twin run at the same snapshot."
+            )
+    if dark.meta.run == "hydro":
+        raise InputError(f"{dark.meta.name} is of a run with gas. Give the dark twin's catalogue as --dark.")
+    dark = dark[~dark["satellite"].astype(bool)] if "satellite" in dark else dark
+    twin = _by_position(hydro, dark) if matching is None else _by_file(hydro, dark, matching)
+    found = np.flatnonzero(twin >= 0)
+    if len(found) < max(_LEAST_MATCHED * min(len(hydro), len(dark)), 1):
+        raise InputError(
+            f"Only {len(found)} of {len(hydro)} haloes of {hydro.meta.name} have a twin in {dark.meta.name}. "
+            "Give runs with the same initial conditions."
+        )
+    return hydro[found], dark[twin[found]]
+
+
+def _by_position(hydro: Catalog, dark: Catalog) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    mass = _shared(hydro, dark, "m200c", "mvir", "m500c")
+    position = _shared(hydro, dark, "position")
+    box = hydro.meta.box_size or dark.meta.box_size
+    ours, theirs = (catalog[position].astype(float) for catalog in (hydro, dark))
+    # The second modulo catches a tiny negative number, which the first rounds up to the box size.
+    tree = KDTree(theirs % box % box if box else theirs, boxsize=box)
+    distance, candidate = tree.query(ours, k=_CANDIDATES)
+    distance /= hydro["rvir" if "rvir" in hydro and "r200c" not in hydro else "r200c"][:, None]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.append(dark[mass], np.nan)[candidate] / hydro[mass][:, None]
+        mismatch = np.abs(np.log(ratio)) / np.log(_MASS_FACTOR)
+    rows, slots = np.nonzero((distance < 1) & (mismatch < 1))
+    twin, taken = np.full(len(hydro), -1), set()
+    for pair in np.argsort(np.hypot(distance, mismatch)[rows, slots], kind="stable"):
+        row, other = rows[pair], candidate[rows[pair], slots[pair]]
+        if twin[row] < 0 and other not in taken:
+            twin[row] = other
+            taken.add(other)
+    return twin
+
+
+def _shared(hydro: Catalog, dark: Catalog, *names: str) -> str:
+    for name in names:
+        if name in hydro and name in dark and hydro.unit(name) == dark.unit(name):
+            return name
+    raise InputError(
+        f"Matching {hydro.meta.name} to {dark.meta.name} needs {' or '.join(names)} in both, in one unit."
+    )
+
+
+def _by_file(hydro: Catalog, dark: Catalog, path: PathLike) -> np.ndarray:
+    centrals, dark_centrals = hydro["subhalo_id"], dark["subhalo_id"]
+    steps = [step.get("settings", {}) for step in hydro.meta.provenance]
+    snapshot = next((step["snapshot"] for step in steps if step.get("snapshot") is not None), None)
+    with open_hdf5(path) as file:
+        group = next(iter(file)) if snapshot is None and len(file) == 1 else f"Snapshot_{snapshot}"
+        # The LHaloTree match is one-to-one, unlike the SubLink match.
+        name = f"{group}/SubhaloIndexDark_LHaloTree"
+        if name not in file:
+            raise InputError(
+                f"{path} has no {name}, only {listing(file)}. Give the run's subhalo_matching_to_dark.hdf5, "
+                "or leave it out to match by position."
+            )
+        matches = file[name][:]
+    if centrals.max() >= len(matches):
+        raise InputError(
+            f"{path} lists fewer subhaloes than {hydro.meta.name} has. Give that run's own file."
+        )
+    # A central that matches a satellite of the dark run finds no row here, and is left out.
+    row_of = {subhalo: row for row, subhalo in enumerate(dark_centrals) if subhalo >= 0}
+    return np.array([row_of.get(matches[central], -1) if central >= 0 else -1 for central in centrals])
