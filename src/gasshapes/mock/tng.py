@@ -64,8 +64,10 @@ class Output:
 
 
 def create_file(path: Path, **header: Any) -> h5py.File:
-    """Create a file whose header says that it is synthetic."""
+    """Create a file that says it is synthetic. Trees and offsets have no header, as in TNG."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = h5py.File(path, "w", locking=False)
-    file.create_group("Header").attrs.update(Synthetic=1, **header)
+    file.attrs["Synthetic"] = 1
+    if header:
+        file.create_group("Header").attrs.update(Synthetic=1, **header)
     return file

@@ -19,8 +19,7 @@ def write_trees(population: Population, output: Output) -> Fields:
     for back, epoch in enumerate(_EPOCHS[1:], 1):
         # SubLink holds no scale factors: they are in the headers of the earlier snapshots.
         header = output.header(epoch * output.setting.scale_factor) | catalog_sizes(1, (0, 0), (0, 0))
-        with create_file(output.group_file(0, SNAPSHOT - back), **header) as file:
-            file.create_group("Parameters").attrs.update(output.units)
+        create_file(output.group_file(0, SNAPSHOT - back), **header).close()
 
     rng = np.random.default_rng([population.setting.seed, 2])
     roots, written = [], 0

@@ -101,8 +101,8 @@ def _written_by_mock(path: Path) -> bool:
     except InputError:
         return False
     with file:
-        if "Header" in file:
-            return "Synthetic" in file["Header"].attrs
+        if "Synthetic" in file.attrs:
+            return True
         # A catalogue measured from a mock is synthetic too, but is the user's own work.
         steps = json.loads(file.attrs.get("provenance", "[]")) if file.attrs.get("synthetic") else []
         return path.name == "truth.h5" and [step["step"] for step in steps] == ["mock"]
