@@ -26,6 +26,12 @@ def existing_file(path: PathLike) -> Path:
     return path
 
 
+def split_inner_path(source: PathLike) -> tuple[Path, str | None]:
+    """Split `file.h5:table` into the file and the place in it. Any other path has no such place."""
+    file, _, inner = os.fspath(source).rpartition(":")
+    return (Path(file), inner) if not Path(source).exists() and Path(file).is_file() else (Path(source), None)
+
+
 def open_hdf5(path: PathLike) -> h5py.File:
     """Open an input read-only and without locking, which many cluster file systems refuse."""
     try:
@@ -42,7 +48,8 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file name for the output.")
-    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+    files = [split_inner_path(source)[0] for source in inputs]
+    if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise InputError(f"{path} is also an input. Choose another name for the output.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):

@@ -23,6 +23,8 @@ Units = Annotated[
     list[str] | None,
     Option("--unit", metavar="COLUMN=UNIT", help="Unit of a column whose file gives none; repeat for more."),
 ]
+Hubble = Annotated[float | None, Option(help="The Hubble parameter h, for AHF files, which lack it.")]
+Redshift = Annotated[float | None, Option(help="The redshift of a table that does not give it.")]
 
 
 def table_options(mass: str | None, s: str | None, q: str | None, units: list[str] | None) -> dict[str, Any]:

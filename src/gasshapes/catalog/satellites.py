@@ -1,0 +1,25 @@
+"""Which haloes lie inside others, for finders that do not say."""
+
+from itertools import chain
+
+import numpy as np
+
+_HOSTS_AT_ONCE = 100_000
+
+
+def inside_larger(positions: np.ndarray, radii: np.ndarray, box_size: float | None) -> np.ndarray:
+    """Return whether each centre is within the radius of a larger halo, across periodic faces too."""
+    from scipy.spatial import KDTree
+
+    if box_size:
+        # Twice, because a tiny negative coordinate wraps to the box size itself.
+        positions = positions % box_size % box_size
+    tree = KDTree(positions, leafsize=32, boxsize=box_size, balanced_tree=False)
+    inside = np.zeros(len(radii), dtype=bool)
+    # The tree's own order keeps successive searches close together in memory.
+    for hosts in np.array_split(tree.indices, len(radii) // _HOSTS_AT_ONCE + 1):
+        neighbours = tree.query_ball_point(positions[hosts], radii[hosts], return_sorted=False)
+        members = np.fromiter(chain.from_iterable(neighbours), dtype=np.int64)
+        host_radii = np.repeat(radii[hosts], list(map(len, neighbours)))
+        inside[members[radii[members] < host_radii]] = True
+    return inside

@@ -1,0 +1,99 @@
+import csv
+import gzip
+
+import numpy as np
+import pytest
+
+import gasshapes as gs
+
+CLEAN = "halo_id,m200c,s_gas\n1,1.5e13,0.75\n2,2e13,\n3,-4.25,0.5\n"
+
+SAVED_FORMS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "aligned": CLEAN.replace(",\n", ",nan\n").replace(",", "    "),
+    "commented header": "# Some haloes\n# " + CLEAN.replace(",\n", ",NA\n").replace(",", " "),
+    "crlf and byte-order mark": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "capitals": CLEAN.upper(),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
+    "title": "Haloes of TNG300, z = 0\n\n" + CLEAN,
+    "padded title": "Snapshot,99,\n,,\n" + CLEAN,
+    "whole numbers with a point": CLEAN.replace("\n1,", "\n1.0,"),
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty last column": CLEAN.replace("\n", ",\n"),
+    "pandas index": ",halo_id,m200c,s_gas\n0,1,1.5e13,0.75\n1,2,2e13,\n2,3,-4.25,0.5\n",
+    "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
+    "typographic minus": CLEAN.replace("-", "−"),
+}
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "haloes.csv").write_bytes(text.encode())
+    return gs.read_catalog(tmp_path / "haloes.csv", **options)
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_saved_forms_read_like_the_clean_file(tmp_path, form):
+    catalog = read(tmp_path, SAVED_FORMS[form])
+    assert [name.lower() for name in catalog] == ["halo_id", "m200c", "s_gas"]
+    np.testing.assert_array_equal(
+        [catalog[name] for name in catalog], [[1, 2, 3], [1.5e13, 2e13, -4.25], [0.75, np.nan, 0.5]]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a;b\n1,234;2\n5,678;3\n", "decimals or thousands"),
+        ("a;b\n0,5;2\n1.234;3\n", "'1.234'"),
+        ("a,b\nMsun,kpc\n1,2\n3,4\n", "'Msun'"),
+        ("a,b\n1,2\n3,4\nTotal,6\n", "'Total'"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "has 2 values"),
+        ("a,a\n1,2\n", "two columns"),
+        ("1.5,2\n3,4\n", "no line of column names"),
+        ("", "no line of column names"),
+        ("a[0],a[2]\n1,2\n", "without gaps"),
+        (",".join(f"c{i}" for i in range(30_000)) + "\n", "the limit is 20,000"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_doubtful_files_are_refused_with_the_cause(tmp_path, text, cause):
+    with pytest.raises(gs.InputError, match=cause):
+        read(tmp_path, text)
+
+
+def test_a_sparse_first_row_is_data(tmp_path):
+    assert list(read(tmp_path, "name,a,b\nA1,,0\nA2,1,2\nA3,3,4\n")["name"]) == ["A1", "A2", "A3"]
+
+
+def test_units_in_the_header(tmp_path):
+    catalog = read(tmp_path, "r200c [Mpc],shape (inner)\n1.5,0.5\n")
+    assert (catalog["r200c"][0], catalog.unit("r200c"), catalog.columns[1]) == (1500, "kpc", "shape (inner)")
+
+
+def test_compressed_and_other_encodings(tmp_path):
+    (tmp_path / "haloes.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert len(gs.read_catalog(tmp_path / "haloes.csv.gz")) == 3
+    (tmp_path / "wide.csv").write_text(CLEAN, encoding="utf-16")
+    with pytest.raises(gs.InputError, match="UTF-8"):
+        gs.read_catalog(tmp_path / "wide.csv")
+
+
+def test_formulas_stay_text(tmp_path):
+    texts = ["=1+1", "@cmd", "+x", "plain, quoted"]
+    gs.Catalog.from_columns({"=name": texts, "x": [-1.5, 2, 3, 4]}).write(tmp_path / "out.csv")
+    rows = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row[0] for row in rows] == ["'=name", "'=1+1", "'@cmd", "'+x", "plain, quoted"]
+    assert rows[1][1] == "-1.5"
+    assert list(gs.read_catalog(tmp_path / "out.csv")["=name"]) == texts
+
+
+def test_the_real_table_equals_numpy(real_data):
+    path = real_data / "tables" / "tng300_haloes.csv"
+    catalog, expected = gs.read_catalog(path), np.genfromtxt(path, delimiter=",", names=True)
+    assert tuple(catalog) == expected.dtype.names
+    for name in catalog:
+        np.testing.assert_array_equal(catalog[name], expected[name])
