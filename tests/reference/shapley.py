@@ -18,5 +18,7 @@ def brute_force_shapley(predict, row, background):
     values = np.zeros(count)
     for coalition, without in worths.items():
         for feature in set(range(count)) - coalition:
-            values[feature] += (worths[coalition | {feature}] - without) / (count * comb(count - 1, len(coalition)))
+            values[feature] += (worths[coalition | {feature}] - without) / (
+                count * comb(count - 1, len(coalition))
+            )
     return values

@@ -1,6 +1,7 @@
 """An XGBoost model's trees as flat arrays that compiled loops can walk."""
 
 import json
+import re
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 from gasshapes.errors import InputError
 
 MAX_DEPTH = 24
+# Training statistics are most of the text, and parsing them would cost as much as explaining the model.
+_STATISTICS = re.compile(rb'"(?:base_weights|loss_changes|sum_hessian|parents|split_type)":\[[^]]*],')
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,9 @@ class Trees:
     depth: int
 
     @classmethod
-    def from_json(cls, text: str | bytes | bytearray) -> "Trees":
+    def from_json(cls, text: bytes | bytearray) -> "Trees":
         """Read XGBoost's JSON form, as `booster.save_raw("json")` gives it."""
-        learner = json.loads(text)["learner"]
+        learner = json.loads(_STATISTICS.sub(b"", text))["learner"]
         booster, sizes = learner["gradient_booster"], learner["learner_model_param"]
         if booster["name"] == "gblinear":
             raise InputError("This XGBoost model is linear and has no trees. Use booster='gbtree'.")
@@ -68,4 +71,6 @@ def _depth(level: np.ndarray, left: np.ndarray, right: np.ndarray) -> int:
         if not len(forks):
             return depth
         level = np.concatenate([left[forks], right[forks]])
-    raise InputError(f"This model's trees are deeper than the limit of {MAX_DEPTH}. Lower max_depth and retrain.")
+    raise InputError(
+        f"This model's trees are deeper than the limit of {MAX_DEPTH}. Lower max_depth and retrain."
+    )

@@ -83,7 +83,6 @@ def _walk(
     children_done = np.zeros(levels, np.int64)
     counts = np.zeros(1 << (levels - 1), np.int32)
     slots = np.zeros(1 << (levels - 1), np.int32)
-    distinct = np.zeros(total + 1, np.uint32)
     table = np.zeros((levels, min(row_count, len(slots)) + 1))
     for root in roots:
         level, node[0], children_done[0] = 0, root, 0
@@ -91,7 +90,7 @@ def _walk(
             here = node[level]
             if left[here] < 0:
                 bits = path[: width[level]]
-                _add_leaf(masks[level], bits, leaf_value[here], share, counts, slots, distinct, table, values)
+                _add_leaf(masks[level], bits, leaf_value[here], share, counts, slots, table, values)
             if left[here] < 0 or children_done[level] == 2:
                 level -= 1
                 continue
@@ -120,39 +119,48 @@ def _add_leaf(
     share: np.ndarray,
     counts: np.ndarray,
     slots: np.ndarray,
-    distinct: np.ndarray,
     table: np.ndarray,
     values: np.ndarray,
 ) -> None:
     """Add one leaf's part to `values`. `counts` and `slots` are indexed by mask, and are left all zero."""
     row_count, bits = values.shape[1], len(features)
     row_masks, background_masks = masks[:row_count], masks[row_count:]
-    # Listing the masks that occur keeps deep trees from paying for all 2^depth of them.
-    kinds = 0
-    for mask in background_masks:
-        distinct[kinds] = mask
-        kinds += counts[mask] == 0
-        counts[mask] += 1
+    most = min(1 << bits, len(background_masks)) + 1
+    distinct, others, partners = (
+        np.empty(most, np.uint32),
+        np.empty(most, np.uint32),
+        np.empty(most, np.uint32),
+    )
+    weights, gains = np.empty(most), np.empty(most)
+    for row in range(len(background_masks)):
+        counts[background_masks[row]] += 1
+    # List the masks that occur. A deep leaf has more possible masks than rows, so there try the rows' own.
+    kinds, shallow = 0, 1 << bits <= len(background_masks)
+    for index in range(min(1 << bits, len(background_masks))):
+        mask = np.uint32(index) if shallow else background_masks[index]
+        distinct[kinds], weights[kinds] = mask, leaf_value * counts[mask]
+        kinds += counts[mask] > 0
+        counts[mask] = 0
 
-    row_slots, compatible, gains = np.empty(row_count, np.uint32), np.empty(kinds, np.uint32), np.empty(kinds)
-    used = 0
+    row_slots, used = np.empty(row_count, np.uint32), 0
     for row in range(row_count):
         own = row_masks[row]
         if slots[own] == 0:
             used += 1
             slots[own] = used
             # Sifted without a branch, which would be mispredicted half the time.
-            partners = 0
-            for other in distinct[:kinds]:
-                compatible[partners] = other
-                partners += own & other == 0
+            found = np.uint64(0)
+            for index in range(kinds):
+                partners[found] = index
+                found += np.uint64(own & distinct[index] == 0)
             own_count, loss = _bit_count(own), 0.0
-            for index in range(partners):
-                other_count, weight = _bit_count(compatible[index]), leaf_value * counts[compatible[index]]
+            for index in range(found):
+                others[index], weight = distinct[partners[index]], weights[partners[index]]
+                other_count = _bit_count(others[index])
                 loss += weight * share[own_count, other_count]
                 gains[index] = weight * share[other_count, own_count]
             for bit in range(bits):
-                table[bit, used] = -loss if own >> bit & 1 else _sum_where(gains, compatible[:partners], bit)
+                table[bit, used] = -loss if own >> bit & 1 else _sum_where(gains, others, found, bit)
         row_slots[row] = slots[own]
 
     for bit in range(bits):
@@ -161,14 +169,12 @@ def _add_leaf(
             totals[row] += parts[row_slots[row]]
     for mask in row_masks:
         slots[mask] = 0
-    for mask in distinct[:kinds]:
-        counts[mask] = 0
 
 
 @kernel(fastmath={"reassoc"})
-def _sum_where(terms: np.ndarray, masks: np.ndarray, bit: int) -> float:
+def _sum_where(terms: np.ndarray, masks: np.ndarray, count: Any, bit: int) -> float:
     total = 0.0
-    for index in range(len(masks)):
+    for index in range(count):
         total += terms[index] if masks[index] >> bit & 1 else 0.0
     return total
 
