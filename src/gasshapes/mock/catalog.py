@@ -11,9 +11,9 @@ from gasshapes.catalog.metadata import Metadata
 from gasshapes.catalog.table import Catalog
 from gasshapes.columns import EDGES, bin_centers
 from gasshapes.files import provenance
-from gasshapes.mock.averages import Layers, potential_surfaces
+from gasshapes.mock.averages import Layers, potential_surfaces, sphere_surfaces
 from gasshapes.mock.history import history_columns
-from gasshapes.mock.population import SATELLITES, Population, Setting, draw_population
+from gasshapes.mock.population import SATELLITES, Population, Setting, draw_population, nfw_mass
 from gasshapes.mock.surfaces import BINS, Surfaces, planted_surfaces
 from gasshapes.properties.relaxation import PRESSURE_SHELL
 
@@ -70,11 +70,26 @@ def _spherical_columns(haloes: Population, rvir: np.ndarray) -> dict[str, np.nda
         "r200c": r200c,
         "r500c": haloes.r500c * r200c,
         "rvir": rvir * r200c,
-        "c_vir": haloes.concentration * rvir,
+        "c_vir": _nearest_concentration(haloes, rvir) * rvir,
         "x_off": np.linalg.norm(dipole, axis=1) / (mvir * rvir),
         "p_dm": density("dm", rvir[:, None] * [PRESSURE_SHELL, 1])[:, 0] * haloes.dispersion_km_s**2,
         **{f"rho_{species}": density(species, EDGES) for species in haloes.setting.species},
     }
+
+
+def _nearest_concentration(haloes: Population, rvir: np.ndarray) -> np.ndarray:
+    """Return R200c / Rs of the NFW profile nearest the dark matter's, which satellites move by about 2 %."""
+    edges = rvir[:, None] * np.geomspace(0.01, 1, 33)
+
+    def shares(enclosed: np.ndarray) -> np.ndarray:
+        return np.diff(enclosed) / (enclosed[:, -1:] - enclosed[:, :1])
+
+    planted, denser = (shares(nfw_mass(haloes.concentration[:, None] * edges * f)) for f in (1, 1.001))
+    response = np.log(denser / planted) / np.log(1.001)
+    excess = shares(haloes.mass("dm", edges)) - planted
+    return haloes.concentration * np.exp(
+        (excess * response).sum(axis=1) / (planted * response**2).sum(axis=1)
+    )
 
 
 def _shape_columns(haloes: Population, rvir: np.ndarray) -> dict[str, np.ndarray]:
@@ -86,8 +101,8 @@ def _shape_columns(haloes: Population, rvir: np.ndarray) -> dict[str, np.ndarray
         shapes[species] = Surfaces(planted.s[:, BINS], planted.q[:, BINS], planted.axes[:, BINS])
         shapes[f"{species}_500c"] = layers[species].enclosed(haloes.r500c)
     shapes["potential"] = potential_surfaces(haloes, layers["dm"], bin_centers(EDGES), EDGES[-1])
-    shapes["rockstar"] = layers["dm"].enclosed(rvir, power=0)
-    shapes["ahf"] = layers["dm"].enclosed(rvir, power=0, iterated=False)
+    shapes["rockstar"] = layers["dm"].enclosed(rvir, reduced=True)
+    shapes["ahf"] = sphere_surfaces(haloes, layers["dm"])
 
     columns = {
         f"{part}_{name}": getattr(shapes[name], part) for name in shapes for part in ("s", "q", "axes")

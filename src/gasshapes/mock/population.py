@@ -145,7 +145,7 @@ class Population:
     def gas_density_scale(self) -> np.ndarray:
         """The smooth gas density times x (1 + x)², where x is the radius times the gas concentration."""
         c = self.gas_concentration
-        return self.gas_fraction * c**3 / (4 * np.pi * _nfw_mass(c))
+        return self.gas_fraction * c**3 / (4 * np.pi * nfw_mass(c))
 
     @cached_property
     def clump_distance(self) -> np.ndarray:
@@ -206,10 +206,11 @@ def draw_population(haloes: int, setting: Setting) -> Population:
 
 
 def _nfw(radii: np.ndarray, concentration: np.ndarray) -> np.ndarray:
-    return _nfw_mass(concentration[:, None] * radii) / _nfw_mass(concentration[:, None])
+    return nfw_mass(concentration[:, None] * radii) / nfw_mass(concentration[:, None])
 
 
-def _nfw_mass(x: np.ndarray) -> np.ndarray:
+def nfw_mass(x: np.ndarray) -> np.ndarray:
+    """Return the mass inside x scale radii, over 4π ρs Rs³."""
     return np.log1p(x) - x / (1 + x)
 
 
