@@ -114,7 +114,7 @@ def _describe(column: np.ndarray, may_log: bool) -> tuple[float, float, float, f
         softening = 0.0
     elif len(sizes):
         # A signed quantity is kept linear over its bulk; one that merely holds zeros may span decades.
-        softening = np.percentile(sizes, 90 if known.min() < 0 else 10)
+        softening = np.percentile(sizes, 99 if known.min() < 0 else 10)
     else:
         softening = 1.0
     return known.min(), known.max(), softening, 1 - len(known) / len(column)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gasshapes.learning.predictor import settle
 from gasshapes.learning.regression import ridge
 from gasshapes.learning.scatter import powers
 from gasshapes.learning.spread import Spread, quantile_table
@@ -34,7 +33,7 @@ class Distribution:
 
     def at(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and the spread at the `powers` of some masses."""
-        mean = self.intercept + self.spread.most * settle(design @ self.trend / self.spread.most)
+        mean = self.intercept + design[:, 0] * self.trend[0] + design[:, 1] * self.trend[1]
         return mean, self.spread.of(design @ self.spread.coefficients)
 
 

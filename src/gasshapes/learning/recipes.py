@@ -1,16 +1,18 @@
 """How one target at one radius is fitted. This is the only place where XGBoost trains."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gasshapes.errors import InputError, check_choice
+from gasshapes.learning.forest import predict_trees
 from gasshapes.learning.polynomial import fit_polynomial
 from gasshapes.learning.predictor import Inputs, Predictor
 from gasshapes.learning.quantity import Quantity
-from gasshapes.learning.trees import MAX_DEPTH
+from gasshapes.learning.trees import MAX_DEPTH, Trees
 
 PAPER_PARAMETERS = {
     "learning_rate": 0.1,
@@ -22,18 +24,14 @@ PAPER_PARAMETERS = {
     "colsample_bytree": 0.6,
     "reg_alpha": 0.01,
 }
-_RESIDUAL_PARAMETERS = {
-    "learning_rate": 0.15,
-    "n_estimators": 30,
-    "max_depth": 3,
-    "min_child_weight": 10,
-    "subsample": 0.8,
-    "colsample_bytree": 0.6,
-}
-RECIPES = {"default": _RESIDUAL_PARAMETERS, "paper": PAPER_PARAMETERS}
+RECIPES = ("default", "paper")
 DEFAULT = "default"
 
-_SIGNIFICANT_GAIN = 12.0  # in units of the residual variance, so a χ² of one degree of freedom
+# The default recipe's trees, with the least gain of a split as a χ² of one degree of freedom.
+_FEW_TREES = {"n_estimators": 30, "max_depth": 3, "learning_rate": 0.15, "min_child_weight": 10}
+_MANY_TREES = {"n_estimators": 300, "max_depth": 5, "colsample_bytree": 1.0}
+_SIGNIFICANT_GAIN, _USEFUL_GAIN = 12.0, 4.0
+_MISSED_STRUCTURE = 0.1  # the share of the variance that a few trees must remove to earn many
 _RATIO_SPREAD = 0.1
 _MOST_TREES = 10_000
 _PARAMETER_RANGES = {
@@ -45,6 +43,8 @@ _PARAMETER_RANGES = {
     **dict.fromkeys(("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode"), (1e-6, 1)),
 }
 _WHOLE_NUMBERS = ("n_estimators", "max_depth", "max_bin")
+
+Boost = Callable[[np.ndarray, np.ndarray, dict[str, float]], bytes]
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,15 @@ class Labels:
         """The number of haloes that have a value."""
         return int(np.count_nonzero(~np.isnan(self.values)))
 
+    @property
+    def offset_and_scale(self) -> tuple[float, float]:
+        """What to subtract and divide by before fitting. Axis ratios keep their scale, as in the paper."""
+        return float(np.nanmean(self.values)), 1.0 if self.is_ratio else tree_scale(self.values)
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """A way to fit: the recipe's name, all its XGBoost settings, and the seed."""
+    """A way to fit: the recipe's name, XGBoost settings that replace its own, and the seed."""
 
     name: str
     parameters: dict[str, float]
@@ -74,7 +79,7 @@ class Recipe:
     def choose(cls, name: str, overrides: Mapping[str, float] | None, seed: int) -> "Recipe":
         """Return a named recipe with some settings replaced, refusing any that XGBoost would ignore."""
         check_choice("recipe", name, RECIPES)
-        parameters = dict(RECIPES[name])
+        parameters: dict[str, float] = {}
         for key, value in (overrides or {}).items():
             check_choice("XGBoost parameter", key, _PARAMETER_RANGES)
             least, most = _PARAMETER_RANGES[key]
@@ -89,33 +94,41 @@ class Recipe:
         """Fit several targets to the same haloes, whose features are quantised once."""
         bins = int(self.parameters.get("max_bin", histogram_bins(inputs.matrix.shape[1])))
         data = quantise(inputs.matrix, bins)
-        settings = self.parameters | {"max_bin": bins}
-        return [self._fit_one(data, settings, inputs, quantities, labels) for labels in targets]
+        boost = partial(self._boost, data, bins)
+        fit_one = _fit_paper if self.name == "paper" else _fit_default
+        return [fit_one(boost, inputs, quantities, labels) for labels in targets]
 
-    def _fit_one(
-        self,
-        data: Any,
-        settings: dict[str, float],
-        inputs: Inputs,
-        quantities: Sequence[Quantity],
-        labels: Labels,
-    ) -> Predictor:
-        known = ~np.isnan(labels.values)
-        offset = float(labels.values[known].mean())
-        scale = 1.0 if labels.is_ratio else tree_scale(labels.values)
-        residuals, weights, polynomial = (labels.values - offset) / scale, known.astype(float), None
-        if self.name != "paper":
-            weights[known] = _noise_weights(residuals[known], labels.errors[known] / scale)
-            polynomial = fit_polynomial(
-                inputs.standard[known], residuals[known], weights[known], quantities, labels.radial_bin
-            )
-            residuals -= polynomial.predict(inputs.standard, inputs.clipped)
-            variance = np.average(residuals[known] ** 2, weights=weights[known])
-            settings = {"gamma": _SIGNIFICANT_GAIN * variance} | settings
-        booster = fit_booster(
-            data, np.nan_to_num(residuals), settings | {"base_score": 0}, self.seed, weights
-        )
-        return Predictor(offset, scale, polynomial, bytes(booster.save_raw("json")))
+    def _boost(
+        self, data: Any, bins: int, values: np.ndarray, weights: np.ndarray, changes: dict[str, float]
+    ) -> bytes:
+        settings = PAPER_PARAMETERS | changes | self.parameters | {"max_bin": bins, "base_score": 0}
+        return bytes(fit_booster(data, np.nan_to_num(values), settings, self.seed, weights).save_raw("json"))
+
+
+def _fit_paper(boost: Boost, inputs: Inputs, quantities: Sequence[Quantity], labels: Labels) -> Predictor:
+    """Fit trees alone, with the paper's settings."""
+    offset, scale = labels.offset_and_scale
+    known = ~np.isnan(labels.values)
+    return Predictor(offset, scale, None, boost((labels.values - offset) / scale, known.astype(float), {}))
+
+
+def _fit_default(boost: Boost, inputs: Inputs, quantities: Sequence[Quantity], labels: Labels) -> Predictor:
+    """Fit a polynomial, and then trees to whatever it leaves that stands out from the scatter."""
+    offset, scale = labels.offset_and_scale
+    known = ~np.isnan(labels.values)
+    values, weights = np.nan_to_num((labels.values - offset) / scale), np.zeros(len(known))
+    weights[known] = _noise_weights(values[known], labels.errors[known] / scale)
+    polynomial = fit_polynomial(
+        inputs.standard[known], values[known], weights[known], quantities, labels.radial_bin
+    )
+    residuals = values - polynomial.predict(inputs.standard, inputs.clipped)
+    before = np.average(residuals**2, weights=weights)
+    booster = boost(residuals, weights, _FEW_TREES | {"gamma": _SIGNIFICANT_GAIN * before})
+    remainder = residuals - predict_trees(Trees.from_json(booster), inputs.by_feature)
+    after = np.average(remainder**2, weights=weights)
+    if after < (1 - _MISSED_STRUCTURE) * before:
+        booster = boost(residuals, weights, _MANY_TREES | {"gamma": _USEFUL_GAIN * after})
+    return Predictor(offset, scale, polynomial, booster)
 
 
 def tree_scale(values: np.ndarray) -> float:

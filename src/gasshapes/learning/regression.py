@@ -6,7 +6,7 @@ _ROUNDS = 10
 _POOLING = 0.2  # how many coefficients' worth of the common prior each group is given
 # The least penalty is that of noise of this size in every column. Without it, nearly equal columns get huge
 # opposite coefficients, which swamp explanations and fail on any other simulation.
-_JITTER = 0.04
+_JITTER = 0.07
 
 
 def ridge(

@@ -18,7 +18,7 @@ class Spread:
 
     intercept: float
     coefficients: np.ndarray
-    least: float
+    least: float  # of the logarithm
     most: float
 
     @classmethod
@@ -39,11 +39,11 @@ class Spread:
             coefficients = ridge(design, trend + excess / np.maximum(share, 0.1), groups, share**2)[1]
             trend = design @ coefficients
         level = _level(np.exp(trend), sizes, errors)
-        return cls(level, coefficients, *np.exp([level + trend.min(), level + trend.max()]))
+        return cls(level, coefficients, level + trend.min(), level + trend.max())
 
     def of(self, combination: np.ndarray) -> np.ndarray:
         """Return the standard deviation, given design · coefficients."""
-        return np.clip(np.exp(self.intercept + settle(combination)), self.least, self.most)
+        return np.exp(np.clip(self.intercept + settle(combination), self.least, self.most))
 
 
 def _level(shape: np.ndarray, sizes: np.ndarray, errors: np.ndarray | float) -> float:

@@ -51,7 +51,8 @@ def train(
 
     `features` names a set or lists columns, `parameters` replaces some of the recipe's XGBoost settings, and
     `bins` picks radial bins. With `dark`, features come from each halo's twin in that catalogue, found by
-    position and mass or in TNG's `matching` file. `quiet` fits in this thread and says nothing.
+    position and mass or in TNG's `matching` file. `quiet` is for callers that run their own tasks: it
+    fits in this thread, says nothing, and leaves BLAS's threads alone.
     The result depends on the haloes and the seed alone, not on their order or on the workers.
     """
     chosen_recipe = Recipe.choose(recipe, parameters, seed)
@@ -71,9 +72,8 @@ def train(
 
     values = scaling.values(source)
     matrix = scaling.scale(values)
-    with threadpool_limits(1, "blas"):
-        inputs = Inputs(matrix, Standardiser.fit(matrix))
     runner = _Runner(worker_count(workers), executor, quiet)
+    inputs = Inputs(matrix, Standardiser.fit(matrix))
     ordered = list(labels.values())
     size = min(_FITS_PER_TASK, ceil(len(ordered) / runner.workers))
     tasks = [ordered[start : start + size] for start in range(0, len(ordered), size)]
@@ -127,9 +127,9 @@ class _Runner:
     quiet: bool
 
     def map(self, function: Callable[[Any], Any], tasks: Sequence[Any], description: str) -> list[Any]:
+        if self.quiet:
+            return [function(task) for task in tasks]
         with threadpool_limits(1, "blas"):
-            if self.quiet:
-                return [function(task) for task in tasks]
             done = dict(run_tasks(function, tasks, description, workers=self.workers, executor=self.executor))
         return [done[index] for index in range(len(tasks))]
 
