@@ -35,7 +35,7 @@ class Block:
     central: np.ndarray  # (start, stop) of each halo's own subhalo, counted through all files
     file_start: int  # the file's first row, counted through all files
     spheres: Spheres
-    virial_spheres: Spheres | None  # where the dark matter's velocities are wanted
+    virial_radii: np.ndarray | None  # kpc, inside which the dark matter's velocities are wanted
 
 
 @dataclass
@@ -88,14 +88,14 @@ class Gatherer:
         for matches in block.spheres.match(positions, self.header.kpc):
             if FORMATION_TIME not in block.fields:
                 yield block.species, matches
+                # The matches have been used by now, so they may be overwritten.
+                if block.virial_radii is not None and (count := _keep_inside(*matches, block.virial_radii)):
+                    yield "dm_virial", Matches(*(values[:count] for values in matches))
                 continue
             wind = _values(block.fields[FORMATION_TIME], start, matches.rows) <= 0
             for species, chosen in (("stars", ~wind), ("gas", wind)):
                 if chosen.any() and species in self.widths:
                     yield species, Matches(*(values.compress(chosen, axis=0) for values in matches))
-        if block.virial_spheres:
-            for matches in block.virial_spheres.match(positions, self.header.kpc):
-                yield "dm_virial", matches
 
     def _records(
         self, block: Block, species: str, start: int, matches: Matches
@@ -126,6 +126,18 @@ class Gatherer:
 def _values(field: Field, start: int, rows: np.ndarray) -> np.ndarray:
     """Return a field at increasing rows counted from `start`, reading no further than they reach."""
     return field.read(start + int(rows[0]), start + int(rows[-1]) + 1).take(rows - rows[0], axis=0)
+
+
+@kernel()
+def _keep_inside(rows: np.ndarray, haloes: np.ndarray, offsets: np.ndarray, radii: np.ndarray) -> int:
+    """Move the matches that lie inside their halo's radius to the front, and count them."""
+    kept = np.uint64(0)
+    for i in range(len(rows)):
+        halo, x, y, z = np.uint32(haloes[i]), offsets[i, 0], offsets[i, 1], offsets[i, 2]
+        rows[kept], haloes[kept] = rows[i], halo
+        offsets[kept, 0], offsets[kept, 1], offsets[kept, 2] = x, y, z
+        kept += np.uint64(x * x + y * y + z * z < radii[halo] ** 2)
+    return int(kept)
 
 
 @kernel()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gasshapes.catalog.formats import check_format
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError
 from gasshapes.files import PathLike, check_output, provenance
@@ -101,6 +102,7 @@ def prepare(
         raise InputError(f"min_m500c is {min_m500c!r}. Give a plain number of Msun, such as 1e13.")
     simulation = open_simulation(path, snapshot)
     if output is not None:
+        check_format(output)
         check_output(output, simulation.paths)
     ids = select_by_mass(simulation, min_m500c) if haloes is None else select_by_id(simulation, haloes)
     workspace = Workspace.choose(scratch, output, repr(settings).encode() + ids.tobytes(), simulation.paths)

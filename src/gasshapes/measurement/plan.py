@@ -102,12 +102,9 @@ class Plan:
         rows = sum(len(snapshot.tables[kind]) for kind in self.fields)
         step = int(np.clip(rows // _BLOCKS, *_BLOCK_ROWS))
         spheres = {
-            zoom: [
-                self._spheres(np.fmin(self.radii, limit) * (self.zooms == zoom))
-                for limit in (np.inf, self.haloes["rvir"] * 1.001)
-            ]
-            for zoom in np.unique(self.zooms).tolist()
+            zoom: self._spheres(self.radii * (self.zooms == zoom)) for zoom in set(self.zooms.tolist())
         }
+        virial = 1.001 * self.haloes["rvir"] if "dm_virial" in self.widths else None
         blocks = []
         for kind, names in self.fields.items():
             table, membership = snapshot.tables[kind], self.simulation.catalog.membership(kind, self.ids)
@@ -115,7 +112,6 @@ class Plan:
             for file, start, stop in _divide([part.rows for part in table.parts], step):
                 if file % zooms not in spheres:
                     continue
-                whole, virial = spheres[file % zooms]
                 first = int(table.starts[file])
                 block = Block(
                     name=f"{kind}-{first + start}",
@@ -127,8 +123,8 @@ class Plan:
                     bound=membership.bound_between(first + start, first + stop) - first,
                     central=central,
                     file_start=first,
-                    spheres=whole,
-                    virial_spheres=virial if kind == DARK_MATTER and "dm_virial" in self.widths else None,
+                    spheres=spheres[file % zooms],
+                    virial_radii=virial if kind == DARK_MATTER else None,
                 )
                 blocks.append(block)
         return blocks

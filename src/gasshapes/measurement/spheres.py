@@ -12,6 +12,7 @@ from gasshapes.compiled import kernel
 _MOST_CELLS_PER_SIDE = 160
 _CELLS_PER_SPHERE = 256
 _MATCHES_AT_ONCE = 2**18
+_STRIDE = 1024  # rows located together
 
 
 class Matches(NamedTuple):
@@ -52,7 +53,7 @@ class Spheres:
             found = Matches(
                 np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 3), np.float32)
             )
-            row, count = _match(positions, row, self.box_size, scale, *self._grid, *found)
+            row, count = _match(positions.ravel(), row, self.box_size, scale, *self._grid, *found)
             if count:
                 yield Matches(*(values[:count] for values in found))
 
@@ -116,30 +117,44 @@ def _match(
     offsets: np.ndarray,
 ) -> tuple[int, int]:
     """Fill the last three arrays from row `first` on. Return the row reached, and the number of matches."""
-    # Unsigned indices spare numba's test for negative ones.
-    count, per_box = np.uint64(0), 1 / box
-    for row in range(np.uint64(first), np.uint64(len(positions))):
-        # Centre in float64: float32 box coordinates are too coarse for halo cores.
-        x, y, z = np.float64(positions[row, 0]), np.float64(positions[row, 1]), np.float64(positions[row, 2])
-        if not np.isfinite(x + y + z):
-            continue
-        cell = (_cell(x * per_box, side) * side + _cell(y * per_box, side)) * side + _cell(z * per_box, side)
-        begin, end = np.uint64(starts[np.uint64(cell)]), np.uint64(starts[np.uint64(cell + 1)])
-        if count + end - begin > len(rows):
-            return np.int64(row), np.int64(count)
-        for slot in range(begin, end):
-            sphere = np.uint64(touching[slot])
-            dx, dy, dz = x - geometry[sphere, 0], y - geometry[sphere, 1], z - geometry[sphere, 2]
-            dx -= box * np.rint(dx * per_box)
-            dy -= box * np.rint(dy * per_box)
-            dz -= box * np.rint(dz * per_box)
-            # Always written, and kept only by moving on: a branch here could not be predicted.
-            rows[count], spheres[count] = row, sphere
-            offsets[count, 0], offsets[count, 1], offsets[count, 2] = dx * scale, dy * scale, dz * scale
-            count += np.uint64(dx * dx + dy * dy + dz * dz < geometry[sphere, 3])
-    return len(positions), np.int64(count)
+    count, per_box = np.uint64(0), 1 / box  # Unsigned indices spare numba's test for negative ones.
+    cells, near = np.empty(_STRIDE, np.uint32), np.empty((_STRIDE, 3), np.uint32)
+    for start in range(first, len(positions) // 3, _STRIDE):
+        some = positions[3 * start : 3 * (start + _STRIDE)]
+        _locate(some, per_box, side, cells)
+        # Here and below, results are always written but kept only by moving on: no branch to mispredict.
+        kept = np.uint64(0)
+        for i in range(len(some) // 3):
+            begin, end = starts[cells[i]], starts[cells[i] + np.uint32(1)]
+            near[kept, 0], near[kept, 1], near[kept, 2] = i, begin, end
+            kept += np.uint64(end > begin)
+
+        for j in range(kept):
+            i, begin, end = near[j, 0], near[j, 1], near[j, 2]
+            if count + end - begin > len(rows):
+                return start + i, np.int64(count)
+            # Centre in float64: float32 box coordinates are too coarse for halo cores.
+            x, y, z = np.float64(some[3 * i]), np.float64(some[3 * i + 1]), np.float64(some[3 * i + 2])
+            for slot in range(begin, end):
+                sphere = np.uint32(touching[slot])
+                dx, dy, dz = x - geometry[sphere, 0], y - geometry[sphere, 1], z - geometry[sphere, 2]
+                if abs(dx) + abs(dy) + abs(dz) > box / 2:
+                    dx -= box * np.rint(dx * per_box)
+                    dy -= box * np.rint(dy * per_box)
+                    dz -= box * np.rint(dz * per_box)
+                rows[count], spheres[count] = start + i, sphere
+                offsets[count, 0], offsets[count, 1], offsets[count, 2] = dx * scale, dy * scale, dz * scale
+                count += np.uint64(dx * dx + dy * dy + dz * dz < geometry[sphere, 3])
+    return len(positions) // 3, np.int64(count)
 
 
 @kernel()
-def _cell(fraction: float, side: int) -> int:
-    return min(int((fraction - np.floor(fraction)) * side), side - 1)
+def _locate(positions: np.ndarray, per_box: float, side: int, cells: np.ndarray) -> None:
+    """Fill in the cell of each x, y, z. On its own, this loop compiles to vector instructions."""
+    for i in range(len(positions) // 3):
+        cell = 0.0
+        for axis in range(3):
+            fraction = positions[3 * i + axis] * per_box
+            along = np.floor((fraction - np.floor(fraction)) * side)
+            cell = cell * side + (along if along < side else 0.0)  # NaN too must land in some cell.
+        cells[i] = np.int32(cell)
