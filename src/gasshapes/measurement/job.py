@@ -1,5 +1,6 @@
 """Running a plan within a memory limit: gather, measure, and resume after an interruption."""
 
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
@@ -134,7 +135,7 @@ class Job:
         return make_batches(plan, segments, wanted, count, min(share / 4, _LARGEST_BATCH))
 
 
-def _bytes_in_memory(segments: list[Segment]) -> int:
+def _bytes_in_memory(segments: Iterable[Segment]) -> int:
     return sum(segment.source.nbytes for segment in segments if isinstance(segment.source, np.ndarray))
 
 

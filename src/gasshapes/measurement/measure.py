@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -15,7 +16,7 @@ from gasshapes.measurement.history import read_histories
 from gasshapes.measurement.job import Job
 from gasshapes.measurement.particles import Halo
 from gasshapes.measurement.plan import Plan
-from gasshapes.measurement.selection import select_by_id, select_by_mass
+from gasshapes.measurement.selection import heaviest, select_by_id, select_by_mass
 from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.sizes import parse_bytes
 from gasshapes.measurement.workspace import Workspace
@@ -109,12 +110,19 @@ def prepare(
     return Job(Plan(simulation, ids, settings), workspace, limit, threads, executor)
 
 
-def halo_particles(path: PathLike, halo_id: int, snapshot: int | None = None, **options: Any) -> Halo:
-    """Return one halo with every particle out to the last radial edge. Options are those of `measure`."""
+def halo_particles(
+    path: PathLike, halo_id: int | None = None, snapshot: int | None = None, **options: Any
+) -> Halo:
+    """Return a halo, by default the heaviest, with every particle out to the last radial edge.
+
+    Options are those of `measure`.
+    """
+    if halo_id is None:
+        halo_id = heaviest(open_simulation(path, snapshot))
     job = prepare(path, snapshot, haloes=[halo_id], **options)
     with job.workspace.occupied(job.scratch_bytes):
         (halo,) = job.gather(np.ones(1, bool))[0].load()
     if isinstance(halo, str) or not halo.complete_radius > 0:
         cause = halo if isinstance(halo, str) else "The group has no centre or R200c."
         raise InputError(f"Halo {halo_id} of {path} cannot be measured. {cause} Choose another halo.")
-    return halo
+    return replace(halo, source=job.plan.simulation.name, synthetic=job.plan.simulation.header.synthetic)

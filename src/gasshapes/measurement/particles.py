@@ -74,6 +74,8 @@ class Halo:
     species: dict[str, Particles]
     complete_radius: float  # every particle inside it is present
     softening: float = 0.0
+    source: str = ""  # the name of its run, for labels
+    synthetic: bool = False
 
 
 def _floats(values: Any) -> np.ndarray:

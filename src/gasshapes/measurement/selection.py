@@ -14,14 +14,8 @@ _LONGEST_RANGE = 10**7
 
 
 def select_by_mass(simulation: Simulation, min_m500c: float) -> np.ndarray:
-    """Return the groups above a mass cut whose centre is not within R200c of a heavier group.
-
-    Of joined zooms, only those that the zooms were aimed at are taken.
-    """
-    groups = simulation.catalog.groups
-    m500c = groups.read("Group_M_Crit500").astype(float) * simulation.header.msun
-    if "GroupPrimaryZoomTarget" in groups:
-        m500c[groups.read("GroupPrimaryZoomTarget") <= 0] = 0
+    """Return the groups above a mass cut whose centre is not within R200c of a heavier group."""
+    m500c = _eligible_masses(simulation)
     ids = np.flatnonzero((m500c >= min_m500c) & (m500c > 0))
     if not len(ids):
         raise InputError(
@@ -29,6 +23,11 @@ def select_by_mass(simulation: Simulation, min_m500c: float) -> np.ndarray:
             f"{simulation.number}; the heaviest has {m500c.max():.3g}. Lower the mass cut."
         )
     return np.setdiff1d(ids, _inside_heavier(simulation, ids))
+
+
+def heaviest(simulation: Simulation) -> int:
+    """Return the group with the greatest M500c."""
+    return int(np.argmax(_eligible_masses(simulation)))
 
 
 def select_by_id(simulation: Simulation, haloes: Iterable[int]) -> np.ndarray:
@@ -54,6 +53,15 @@ def parse_ids(text: str) -> list[int]:
             raise InputError(f"{part!r} is not a group number or a range of them. Write it like 0,7,10-19.")
         ids += span
     return ids
+
+
+def _eligible_masses(simulation: Simulation) -> np.ndarray:
+    """Return every group's M500c. In joined zooms it is 0 for all but those that a zoom was aimed at."""
+    groups = simulation.catalog.groups
+    m500c = np.nan_to_num(groups.read("Group_M_Crit500").astype(float)) * simulation.header.msun
+    if "GroupPrimaryZoomTarget" in groups:
+        m500c[groups.read("GroupPrimaryZoomTarget") <= 0] = 0
+    return m500c
 
 
 def _inside_heavier(simulation: Simulation, ids: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class Spheres:
     @cached_property
     def _grid(self) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
         """Cells per side, the spheres that touch each cell, and each sphere's centre and squared radius."""
-        cells = max(_CELLS_PER_SPHERE * np.count_nonzero(self.radii), 32**3)
+        cells = max(_CELLS_PER_SPHERE * int(np.count_nonzero(self.radii)), 32**3)
         side = min(round(cells ** (1 / 3)), _MOST_CELLS_PER_SIDE)
         starts, touching = _list_by_cell(self.centers, self.radii, self.box_size, side)
         return side, starts, touching, np.column_stack([self.centers, self.radii**2])
@@ -132,7 +132,7 @@ def _match(
         for j in range(kept):
             i, begin, end = near[j, 0], near[j, 1], near[j, 2]
             if count + end - begin > len(rows):
-                return start + i, np.int64(count)
+                return start + i, int(count)
             # Centre in float64: float32 box coordinates are too coarse for halo cores.
             x, y, z = np.float64(some[3 * i]), np.float64(some[3 * i + 1]), np.float64(some[3 * i + 2])
             for slot in range(begin, end):
@@ -145,7 +145,7 @@ def _match(
                 rows[count], spheres[count] = start + i, sphere
                 offsets[count, 0], offsets[count, 1], offsets[count, 2] = dx * scale, dy * scale, dz * scale
                 count += np.uint64(dx * dx + dy * dy + dz * dz < geometry[sphere, 3])
-    return len(positions) // 3, np.int64(count)
+    return len(positions) // 3, int(count)
 
 
 @kernel()

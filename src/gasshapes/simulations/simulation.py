@@ -64,7 +64,7 @@ class Simulation:
         if self.trees and self.trees.times is not None:
             stated = self.trees.times[: len(times)]
             times[: len(stated)] = stated
-        for number in np.flatnonzero(np.isnan(times[:-1])):
+        for number in np.flatnonzero(np.isnan(times[:-1])).tolist():
             if files := self.layout.files("catalog", number) or self.layout.files("snapshot", number):
                 with open_hdf5(files.member) as file:
                     times[number] = header_attributes(file).get("Time", np.nan)
