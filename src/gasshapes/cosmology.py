@@ -19,6 +19,9 @@ class Cosmology:
     omega_matter: float
     omega_lambda: float
 
+    def __str__(self) -> str:
+        return f"h = {self.h:.4g}, Omega_m = {self.omega_matter:.4g}, Omega_Lambda = {self.omega_lambda:.4g}"
+
     def hubble(self, scale_factor: ArrayLike) -> Any:
         """Return H in km/s per physical kpc."""
         a = np.asarray(scale_factor, dtype=float)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,9 @@ def read_delimited(path: Path, lines: list[str]) -> Iterator[Catalog]:
         if len(totals := first_cells.filter(pc.is_in(pc.utf8_lower(first_cells), pa.array(_SUMMARIES)))):
             raise InputError(f"{path}: the row that starts {totals[0].as_py()!r} is not a halo. Remove it.")
         # A row without any number is a blank one, a footnote or a subheading.
-        filled = pa.array(sum(pc.binary_length(cells[index]).to_numpy() for index in numeric) > 0)
+        filled = reduce(
+            pc.or_, (pc.greater(pc.binary_length(pc.ascii_trim(cells[i], "-")), 0) for i in numeric)
+        )
         columns = {}
         for index, name in names.items():
             column = cells[index].filter(filled)

@@ -85,7 +85,10 @@ class Catalog:
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
             values = np.asarray(self.table[self.resolve(key)])
-            return np.strings.decode(values, "utf-8") if values.dtype.kind == "S" else values
+            if values.dtype.kind != "S":
+                return values
+            # Casting is twenty times faster than decoding, and statuses are ASCII.
+            return values.astype(str) if values.tobytes().isascii() else np.strings.decode(values, "utf-8")
         if isinstance(key, list) and key and isinstance(key[0], str):
             key = [self.resolve(name) for name in key]
         return Catalog(self.table[[key] if isinstance(key, int | np.integer) else key], self.meta)

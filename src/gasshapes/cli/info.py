@@ -1,0 +1,20 @@
+"""`gasshapes info`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gasshapes.cli import options
+
+
+def info(
+    path: Annotated[Path, Argument(help="A simulation, cutout, catalogue, table or model.")],
+    snapshot: Annotated[int | None, Option(help="A simulation's snapshot. Default: the last.")] = None,
+    hubble: options.Hubble = None,
+    redshift: options.Redshift = None,
+) -> None:
+    """Say what a simulation, catalogue or model holds."""
+    from gasshapes.report.info import describe
+
+    print(describe(path, snapshot, hubble=hubble, redshift=redshift))
