@@ -12,9 +12,14 @@ from .learning.painting import paint as paint
 from .learning.training import train as train
 from .learning.treeshap import tree_shap as tree_shap
 from .learning.tuning import tune as tune
+from .measurement.measure import halo_particles as halo_particles
 from .measurement.measure import measure as measure
 from .mock.catalog import mock_catalog as mock_catalog
 from .mock.universe import make_mock as make_mock
+from .report.halo import plot_halo as plot_halo
+from .report.halo_maps import plot_map as plot_map
+from .report.halo_profiles import plot_population as plot_population
+from .report.halo_profiles import plot_profile as plot_profile
 from .report.page import write_report as write_report
 from .shapes.definition import ShapeDefinition as ShapeDefinition
 from .shapes.profile import ShapeProfile as ShapeProfile

@@ -8,7 +8,7 @@ from gasshapes.compiled import kernel
 from gasshapes.properties.shells import shell_totals
 
 LOWEST, HIGHEST = 1.0, 100.0
-_SHELLS = 16
+_SHELLS = 12
 _SOFTENED_CORE = 2.8  # in Plummer-equivalent softenings: forces are Newtonian beyond it
 _INNERMOST = 0.01  # in units of Rvir
 _LARGEST_LOG_ERROR = 0.7  # a fit that cannot tell c from 2c is no measurement

@@ -5,20 +5,24 @@ import numpy as np
 from gasshapes.compiled import kernel
 
 BLOCK = 1024  # particles whose scratch arrays stay in the first-level cache
+_SWEEP = 13  # edges held in registers at once: half of the usual 26
 
 
 @kernel()
 def locate(x: np.ndarray, y: np.ndarray, z: np.ndarray, edges: np.ndarray, slots: np.ndarray) -> None:
     """Fill `slots` with the number of edges at or inside each particle's radius."""
-    squared = np.empty(len(x), np.float32)
+    limits = np.empty(_SWEEP, np.float32)
     for i in range(len(x)):
-        squared[i] = x[i] * x[i] + y[i] * y[i] + z[i] * z[i]
         slots[i] = 0
     # Comparing with every edge compiles to vector instructions, and beats a search or a logarithm.
-    for edge in edges:
-        limit = np.float32(edge * edge)
+    for first in range(0, len(edges), _SWEEP):
+        for k in range(_SWEEP):
+            limits[k] = edges[first + k] ** 2.0 if first + k < len(edges) else np.nan
         for i in range(len(x)):
-            slots[i] += squared[i] >= limit
+            squared, passed = x[i] * x[i] + y[i] * y[i] + z[i] * z[i], slots[i]
+            for k in range(_SWEEP):
+                passed = np.uint32(passed + np.uint32(squared >= limits[k]))
+            slots[i] = passed
 
 
 @kernel()

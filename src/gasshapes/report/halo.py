@@ -1,0 +1,129 @@
+"""The figure of one halo: maps with fitted ellipses, beside profiles with errors."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+from matplotlib.figure import Figure
+
+from gasshapes.catalog.formats import read_catalog
+from gasshapes.catalog.table import Catalog
+from gasshapes.errors import InputError, listing
+from gasshapes.files import PathLike, check_output, open_hdf5
+from gasshapes.measurement.halo import measure_halo
+from gasshapes.measurement.measure import halo_particles
+from gasshapes.measurement.settings import Settings
+from gasshapes.report.halo_maps import check_extent, plot_map, sky_basis
+from gasshapes.report.halo_profiles import (
+    RATIO_LABELS,
+    finish_ratio_axis,
+    halo_row,
+    plot_profile,
+    plot_shapes,
+)
+from gasshapes.report.style import (
+    journal_style,
+    literal,
+    mark_synthetic,
+    new_figure,
+    radius_axis,
+    save_figure,
+)
+from gasshapes.shapes.definition import ShapeDefinition
+
+_FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+_SETTINGS = {"preset", *(item.name for kind in (Settings, ShapeDefinition) for item in fields(kind))}
+
+
+def plot_halo(
+    source: PathLike | Catalog,
+    halo_id: int | None = None,
+    *,
+    line_of_sight: str | Sequence[float] = "z",
+    extent: float = 1.5,
+    **options: Any,
+) -> Figure:
+    """Return a figure of one halo, by default the heaviest.
+
+    From a simulation: maps along `line_of_sight` out to `extent` R200c, and profiles measured with `options`,
+    which are those of `measure`. From a catalogue: the halo's profiles, and those of the population.
+    """
+    options = {name: value for name, value in options.items() if value is not None}
+    with journal_style():
+        if isinstance(source, Catalog) or _is_catalog(Path(source)):
+            catalog = read_catalog(source)
+            if options:
+                raise InputError(
+                    f"{catalog.meta.name} is a catalogue, so it takes no {listing(options)}. Plot the simulation."
+                )
+            return _catalog_figure(catalog, halo_id)
+        return _simulation_figure(source, halo_id, line_of_sight, extent, options)
+
+
+def write_halo_figure(path: PathLike, source: PathLike, halo_id: int | None = None, **options: Any) -> None:
+    """Write `plot_halo`'s figure, checking the file's name before any particle is read."""
+    path = check_output(path, [source])
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path} does not name a figure format. End it in one of {listing(_FORMATS)}.")
+    with journal_style():
+        save_figure(plot_halo(source, halo_id, **options), path)
+
+
+def _is_catalog(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    if not h5py.is_hdf5(path):
+        return True
+    with open_hdf5(path) as file:
+        return "Header" not in file
+
+
+def _catalog_figure(catalog: Catalog, halo_id: int | None) -> Figure:
+    row, rows = halo_row(catalog, halo_id), 1 + (len(catalog) > 1)
+    figure = _figure(2.6 * rows, catalog.meta.synthetic)
+    axes = figure.subplots(rows, 2, squeeze=False)
+    plot_shapes(catalog, axes[0], partial(plot_profile, halo_id=halo_id))
+    name = catalog["halo_id"][row] if "halo_id" in catalog else row
+    axes[0, 0].set_title(literal(f"{catalog.meta.name}, halo {name}, with 1σ errors"), loc="left")
+    if rows > 1:
+        plot_shapes(catalog, axes[1])
+        axes[1, 0].set_title(f"Median of {len(catalog):,} haloes, with 16th to 84th percentile", loc="left")
+    return figure
+
+
+def _simulation_figure(
+    path: PathLike, halo_id: int | None, line_of_sight: Any, extent: float, options: dict[str, Any]
+) -> Figure:
+    check_extent(extent)
+    sky_basis(line_of_sight)
+    halo = halo_particles(path, halo_id, **options)
+    settings = Settings.from_options(**{k: v for k, v in options.items() if k in _SETTINGS})
+    measured = measure_halo(halo, settings)
+    profiles = {name: measured[name] for name in ("gas", "dm", "stars") if name in measured}
+    if not profiles:
+        raise InputError(f"{path} has no gas or dark matter around this halo. For stars, add --stars.")
+
+    figure = _figure(5.4, halo.synthetic)
+    mapped = list(profiles)[:2]
+    panels = figure.subplot_mosaic([[mapped[0], "s"], [mapped[-1], "q"]])
+    for name in mapped:
+        plot_map(halo, name, panels[name], profile=profiles[name], line_of_sight=line_of_sight, extent=extent)
+    for ratio in RATIO_LABELS:
+        for name, profile in profiles.items():
+            plot_profile(replace(profile, edges=settings.edge_array), f"{ratio}_{name}", panels[ratio])
+        radius_axis(panels[ratio])
+        finish_ratio_axis(panels[ratio], ratio, settings.centers)
+    title = literal(f"{halo.source}, halo {halo.halo_id}")
+    panels[mapped[0]].set_title(rf"{title}, $R_\mathrm{{200c}}$ = {halo.r200c:.0f} kpc", loc="left")
+    panels["s"].set_title(f"Shapes: {settings.describe(mapped[0])}", loc="left", wrap=True)
+    return figure
+
+
+def _figure(height: float, synthetic: bool) -> Figure:
+    figure = new_figure(height=height)
+    if synthetic:
+        mark_synthetic(figure)
+    return figure

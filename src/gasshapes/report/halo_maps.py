@@ -1,0 +1,119 @@
+"""A halo's projected density, with the outlines of its fitted ellipsoids."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.patches import Circle, Ellipse
+from scipy.ndimage import gaussian_filter
+
+from gasshapes.columns import bin_centers
+from gasshapes.errors import InputError, check_choice
+from gasshapes.measurement.particles import Halo, Particles
+from gasshapes.measurement.settings import Settings
+from gasshapes.report.halo_profiles import SPECIES_NAMES, given_or_current, mark_synthetic_axis
+from gasshapes.shapes.profile import ShapeProfile
+
+_PIXELS = 256
+_WIDTHS = 0.6 * 2.0 ** np.arange(6)  # of the smoothing kernels, in pixels
+_NEIGHBOURS = 40
+_CHUNK = 1_000_000
+_OUTLINE = [patheffects.withStroke(linewidth=1.6, foreground="black", alpha=0.5)]
+
+
+def plot_map(
+    halo: Halo,
+    species: str = "gas",
+    axis: Axes | None = None,
+    *,
+    profile: ShapeProfile | None = None,
+    line_of_sight: str | Sequence[float] = "z",
+    extent: float = 1.5,
+) -> Axes:
+    """Draw the surface density of one species, subhaloes included, in a cube of half-side `extent` R200c.
+
+    `halo` comes from `halo_particles`. A dotted circle marks R200c. Every third ellipsoid of `profile`, whose
+    edges are in kpc, is drawn as its outline on the sky.
+    """
+    check_choice("species", species, [name for name in halo.species if name in SPECIES_NAMES])
+    check_extent(extent)
+    basis, axis = sky_basis(line_of_sight), given_or_current(axis)
+    density = surface_density(halo.species[species], basis, extent * halo.r200c)
+    peak = density.max() or 1.0
+    faintest = max(np.percentile(density, 2), peak / 1e4)
+    image = axis.imshow(
+        density.clip(faintest),
+        extent=(-extent, extent, -extent, extent),
+        origin="lower",
+        norm=LogNorm(faintest, peak),
+        cmap="magma" if species == "gas" else "cividis",
+    )
+    bar = axis.figure.colorbar(image, cax=axis.inset_axes((1.02, 0, 0.04, 1)))
+    bar.set_label(rf"{SPECIES_NAMES[species]} [$\mathrm{{M}}_\odot\,\mathrm{{kpc}}^{{-2}}$]")
+    axis.add_patch(Circle((0, 0), 1, fill=False, color="white", linestyle=":", linewidth=0.8))
+    if profile is not None:
+        radii = bin_centers(profile.edges) / halo.r200c
+        drawn = np.flatnonzero((radii <= extent) & (radii > extent / 16))[::-3]
+        for k in drawn[profile.status[drawn] == "ok"]:
+            lengths = radii[k] * np.array([1, profile.q[k], profile.s[k]])
+            axis.add_patch(outline(lengths[:, None] * profile.axes[k], basis))
+    axis.set(xlabel=_axis_label(basis[0]), ylabel=_axis_label(basis[1]))
+    if halo.synthetic:
+        mark_synthetic_axis(axis)
+    return axis
+
+
+def sky_basis(line_of_sight: str | Sequence[float]) -> np.ndarray:
+    """Return the directions to the right, up and towards the viewer, as rows."""
+    towards = np.array(Settings.from_options(line_of_sight=line_of_sight).line_of_sight)
+    right = np.eye(3)[(np.abs(towards).argmax() + 1) % 3]
+    right -= (right @ towards) * towards
+    right /= np.linalg.norm(right)
+    return np.array([right, np.cross(towards, right), towards])
+
+
+def check_extent(extent: float) -> None:
+    """Refuse a map of no size."""
+    if not 0 < extent < np.inf:
+        raise InputError(f"extent is {extent}. Give the map's half-width in units of R200c, such as 1.5.")
+
+
+def outline(semi_axes: np.ndarray, basis: np.ndarray) -> Ellipse:
+    """Return the shadow of the ellipsoid whose semi-axes are the rows of a matrix."""
+    directions, lengths, _ = np.linalg.svd(basis[:2] @ semi_axes.T)
+    angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
+    return Ellipse(
+        (0, 0), *(2 * lengths), angle=angle, fill=False, color="white", lw=0.8, path_effects=_OUTLINE
+    )
+
+
+def surface_density(particles: Particles, basis: np.ndarray, half_side: float) -> np.ndarray:
+    """Return mass per area as rows of pixels, smoothed more where particles are sparse."""
+    mass, count = np.zeros((2, _PIXELS**2))
+    for start in range(0, len(particles), _CHUNK):
+        *position, weight = (values[start : start + _CHUNK] for values in particles.points)
+        across, up, _ = cells = np.floor((basis @ position / half_side + 1) * (_PIXELS / 2))
+        inside = ((cells >= 0) & (cells < _PIXELS)).all(axis=0)
+        pixel = (up * _PIXELS + across)[inside].astype(int)
+        mass += np.bincount(pixel, weight[inside], _PIXELS**2)
+        count += np.bincount(pixel, minlength=_PIXELS**2)
+    mass, count = mass.reshape(_PIXELS, -1), count.reshape(_PIXELS, -1)
+
+    # Each kernel smooths the particles for which it is the narrowest to hold enough neighbours.
+    smoothed = np.zeros_like(mass)
+    for width in _WIDTHS[:-1]:
+        neighbours = gaussian_filter(count, width) * 4 * np.pi * width**2
+        share = np.clip(2 * neighbours / _NEIGHBOURS - 1, 0, 1)
+        smoothed += gaussian_filter(mass * share, width)
+        mass *= 1 - share
+    return (smoothed + gaussian_filter(mass, _WIDTHS[-1])) / (2 * half_side / _PIXELS) ** 2
+
+
+def _axis_label(direction: np.ndarray) -> str:
+    along = int(np.abs(direction).argmax())
+    if direction[along] > 1 - 1e-9:
+        return rf"${'xyz'[along]}\,/\,R_\mathrm{{200c}}$"
+    parts = ", ".join(f"{part:.2g}" for part in direction.round(2) + 0.0)
+    return rf"Along $({parts})\,/\,R_\mathrm{{200c}}$"
