@@ -114,9 +114,10 @@ def cluster_executor(mpi: bool = False, dask: str | None = None) -> Iterator[Exe
         raise InputError("Choose one of --mpi and --dask.")
     if mpi:
         with import_optional("mpi4py.futures", "--mpi").MPICommExecutor() as executor:
-            if executor is None:
-                raise SystemExit(0)
-            yield executor
+            if executor is not None:
+                yield executor
+        if executor is None:  # Not inside the block, which swallows exceptions on these ranks.
+            raise SystemExit(0)
     elif dask:
         with import_optional("distributed", "--dask").Client(dask) as client:
             yield client.get_executor(pure=False)

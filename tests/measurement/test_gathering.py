@@ -134,7 +134,7 @@ def test_shells_beyond_half_the_box_are_incomplete(run):
 
 def test_group_members_alone_leave_the_outer_shells_incomplete(tmp_path):
     catalog = gs.measure(write_universe(tmp_path, make_universe(outer_fuzz=False)))
-    outer = catalog.edges[1:] > 1
+    outer = catalog.edges[1:] > 0.8
     assert (catalog["status_gas"][:, outer] == "incomplete").all()
     assert np.isnan(catalog["rho_dm"][:, outer]).all()
     assert np.isfinite(catalog["s_dm"][:, 8]).all()

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 
 BOX = 30_000.0  # physical kpc
-RADII = (800.0, 600.0, 500.0)  # R200c of the three haloes
+RADII = (800.0, 600.0, 520.0)  # R200c of the three haloes
 CENTERS = ((7_000.0, 9_000.0, 11_000.0), (9_000.0, 9_500.0, 11_000.0), (22_000.0, 20_000.0, 25_000.0))
 DM_MASS = 2e10
 OMEGA = 0.3

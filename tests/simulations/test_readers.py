@@ -60,7 +60,7 @@ def test_main_branches_skip_gaps_and_satellite_rows(written):
     simulation, options = written
     a, h = options.get("a", 1), options.get("h", 0.7)
     masses = simulation.trees.main_branches(SNAPSHOT, np.array([4, -1, 2])) * simulation.header.msun
-    expected = np.outer(known.m200c([500, np.nan, 600], a, h), known.times() ** known.GROWTH)
+    expected = np.outer(known.m200c([520, np.nan, 600], a, h), known.times() ** known.GROWTH)
     expected[:, [9, 12, 15]] = np.nan
     np.testing.assert_allclose(masses, expected)
     np.testing.assert_allclose(simulation.scale_factors(), known.times(a))

@@ -10,6 +10,7 @@ from gasshapes.measurement.gas import gas_fields
 from gasshapes.measurement.gather import Block
 from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.spheres import Spheres
+from gasshapes.simulations.groups import MEMBERS_REACH
 from gasshapes.simulations.simulation import Simulation
 from gasshapes.simulations.snapshot import DARK_MATTER, FORMATION_TIME, GAS, STARS
 from gasshapes.simulations.zooms import zoom_count, zoom_of
@@ -38,7 +39,8 @@ class Plan:
         # Beyond half the box a sphere would meet its own periodic image.
         self.radii = np.minimum(np.nan_to_num(wanted), simulation.header.box_size / 2)
         self.radii[~np.isfinite(self.centers).all(axis=1)] = 0
-        self.complete_radii = np.fmin(self.radii, self.haloes["r200c"] if simulation.members_only else np.inf)
+        limit = MEMBERS_REACH * self.haloes["r200c"] if simulation.members_only else np.inf
+        self.complete_radii = np.fmin(self.radii, limit)
 
     def _choose_fields(self, kind: int) -> list[str]:
         """Return the fields to read of one particle type, and record how wide its records will be."""
@@ -89,7 +91,7 @@ class Plan:
             and "Velocities" not in self.fields.get(GAS, ["Velocities"]),
             f"The snapshot lacks {FORMATION_TIME}, so wind particles count as stars.": snapshot.has_winds
             and FORMATION_TIME not in self.fields.get(STARS, [FORMATION_TIME]),
-            "The snapshot holds group members only, so all beyond R200c is marked incomplete.": (
+            f"The snapshot holds group members only, so all beyond {MEMBERS_REACH} R200c is incomplete.": (
                 simulation.members_only
             ),
         }

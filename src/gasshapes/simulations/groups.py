@@ -18,6 +18,7 @@ GROUP_FIELDS = (
 )
 SUBHALO_FIELDS = ("SubhaloLenType",)
 ZOOM_FIELDS = ("GroupOrigHaloID", "GroupPrimaryZoomTarget")  # TNG-Cluster's
+MEMBERS_REACH = 0.8  # in R200c: beyond it a FoF group misses enough matter to move a shape
 
 
 @dataclass(frozen=True)

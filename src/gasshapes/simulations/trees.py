@@ -13,6 +13,7 @@ from gasshapes.files import open_hdf5
 from gasshapes.simulations.layout import FileSet, Layout
 from gasshapes.simulations.tables import Part, Table
 
+MAIN_BRANCHES = "main_branches.hdf5"  # what `download` writes in place of whole trees
 _MASS = "Group_M_Crit200"
 SUBLINK_FIELDS = (
     "SnapNum",
@@ -99,19 +100,25 @@ def read_trees(layout: Layout) -> Trees | None:
     output = layout.output
     for folder in (output.parent / "postprocessing", output / "postprocessing", output):
         if members := sorted((folder / "trees" / "SubLink").glob("tree_extended*.hdf5")):
-            return _read_sublink(members, folder / "offsets")
+            return _read_sublink(FileSet(members[0]).paths(_sublink_files(members, folder / "offsets")))
+        if (downloaded := folder / "trees" / "SubLink" / MAIN_BRANCHES).exists():
+            return _read_sublink([downloaded])
     members = sorted([*output.glob("trees*.hdf5"), *output.glob("treedata/trees*.hdf5")])
     return _read_gadget(FileSet(members[0])) if members else None
 
 
-def _read_sublink(members: list[Path], offsets: Path) -> Trees:
-    # The files do not say how many they are. An offsets file does, and a gap in the numbers shows anyway.
+def _sublink_files(members: list[Path], offsets: Path) -> int:
+    """Return how many files there should be. Only an offsets file says, but a gap in their numbers shows."""
     count = len(members)
     for path in sorted(offsets.glob("offsets_*.hdf5"))[-1:]:
         with open_hdf5(path) as file:
             count = max(count, len(file.get("FileOffsets/SubLink", ())))
+    return count
+
+
+def _read_sublink(paths: list[Path]) -> Trees:
     parts, times = [], None
-    for path in FileSet(members[0]).paths(count):
+    for path in paths:
         with open_hdf5(path) as file:
             rows = max((len(file[name]) for name in SUBLINK_FIELDS if name in file), default=0)
             parts.append(Part.of(file, "/", SUBLINK_FIELDS, rows))

@@ -1,0 +1,157 @@
+"""Interruptions, stale work, full disks and haloes that fail."""
+
+import errno
+import itertools
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pytest
+from reference.universe import make_universe, write_universe
+
+import gasshapes as gs
+from gasshapes.measurement import gather, halo
+from gasshapes.measurement.measure import prepare
+from gasshapes.measurement.sizes import parse_bytes
+
+SMALL = {"memory": "1MB", "workers": 1}  # so that particles go to scratch, and each halo is a batch
+
+
+@pytest.fixture
+def interrupted(monkeypatch):
+    """Measure until the nth file is about to take its final name. Returns whether it came to that."""
+
+    def measure(nth, *arguments, error=KeyboardInterrupt(), **options):  # noqa: B008
+        writes, replace = itertools.count(), Path.replace
+
+        def failing(path, target):
+            if next(writes) >= nth:
+                path.with_name(f"{path.name}-killed").write_bytes(
+                    b"half"
+                ) if "scratch" in path.parent.name else 0
+                raise error
+            return replace(path, target)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", failing)
+            try:
+                gs.measure(*arguments, **options)
+            except KeyboardInterrupt:
+                return True
+        return False
+
+    return measure
+
+
+def test_killed_at_any_write_and_resumed_the_result_is_the_same(
+    run, catalog, interrupted, tmp_path, assert_identical
+):
+    output = tmp_path / "haloes.h5"
+    for nth in itertools.count():
+        if not interrupted(nth, run, output=output, **SMALL):
+            break
+        assert not output.exists()
+        assert_identical(gs.measure(run, output=output, **SMALL), catalog)
+        assert list(tmp_path.iterdir()) == [output]
+        output.unlink()
+    assert nth == 6 + 3 + 1  # blocks, batches and the catalogue
+    assert_identical(gs.read_catalog(output), catalog)
+
+
+def test_finished_work_is_not_done_again(run, catalog, interrupted, tmp_path, monkeypatch, assert_identical):
+    assert interrupted(8, run, scratch=tmp_path, **SMALL)
+    densities, measured = halo.measure_haloes, []
+    monkeypatch.setattr(gather.Gatherer, "_gather", None)
+    monkeypatch.setattr(halo, "measure_haloes", lambda h, s: measured.extend(h.ids) or densities(h, s))
+    assert_identical(gs.measure(run, scratch=tmp_path), catalog)
+    assert measured == [2]
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.9999])
+def test_files_that_a_crash_cut_short_are_not_trusted(
+    run, catalog, interrupted, tmp_path, assert_identical, kept
+):
+    assert interrupted(8, run, scratch=tmp_path, **SMALL)
+    for path in tmp_path.glob("*/*"):
+        path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    assert_identical(gs.measure(run, scratch=tmp_path, **SMALL), catalog)
+
+
+def test_changed_settings_or_inputs_start_afresh(run, interrupted, tmp_path, assert_identical):
+    run, output = shutil.copytree(run.parent, tmp_path / "run"), tmp_path / "out" / "haloes.h5"
+    assert interrupted(8, run, output=output, **SMALL)
+    assert_identical(gs.measure(run, output=output, method="shell"), gs.measure(run, method="shell"))
+    assert list(output.parent.iterdir()) == [output]
+
+    assert interrupted(8, run, output=output, **SMALL)
+    with h5py.File(next(run.rglob("snap_020.0.hdf5")), "r+") as file:
+        file["PartType0/Masses"][:100] *= 2
+    assert_identical(gs.measure(run, output=output, **SMALL), gs.measure(run))
+
+
+def test_a_full_disk_is_named_and_the_work_kept(run, catalog, interrupted, tmp_path, assert_identical):
+    with pytest.raises(OSError, match="run the same command again"):
+        interrupted(3, run, scratch=tmp_path, error=OSError(errno.ENOSPC, "No space"), **SMALL)
+    assert len(list(tmp_path.glob("*/*.particles"))) == 3
+    assert_identical(gs.measure(run, scratch=tmp_path, **SMALL), catalog)
+
+
+def test_too_little_scratch_is_refused_before_work(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(gs.InputError, match="has 1 kB free"):
+        gs.measure(run, scratch=tmp_path / "scratch", **SMALL)
+    assert not list(tmp_path.iterdir())
+
+
+def test_particles_spill_to_scratch_when_the_estimate_was_low(run, catalog, tmp_path, assert_identical):
+    job = prepare(run, scratch=tmp_path, **SMALL)
+    job.plan.expected_bytes = 0
+    assert job.in_memory
+    with job.workspace.occupied(0):
+        np.testing.assert_array_equal(job.run().columns["s_gas"], catalog["s_gas"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value"), [(1, "Coordinates", np.nan), (0, "Masses", -1), (1, "Velocities", np.inf)]
+)
+def test_a_halo_with_bad_particles_fails_alone(catalog, tmp_path, assert_identical, kind, name, value):
+    universe = make_universe()
+    universe.fields[kind][name][np.flatnonzero(universe.fields[kind]["Owner"] == 4)[5]] = value
+    measured = gs.measure(write_universe(tmp_path, universe))
+    assert_identical(measured[:2], catalog[:2])
+    assert "not finite" in measured["failure"][2]
+    assert np.isnan(measured["s_dm"][2]).all()
+    assert set(measured["status_gas"][2]) == {"failed"}
+    assert "1 of 3 haloes could not be measured" in measured.meta.notes[-1]
+
+
+def test_any_error_in_one_halo_stops_nothing_else(run, catalog, monkeypatch, assert_identical):
+    measure = halo.measure_haloes
+    monkeypatch.setattr(halo, "measure_haloes", lambda h, s: 1 / 0 if 1 in h.ids else measure(h, s))
+    measured = gs.measure(run, haloes=range(4))
+    assert_identical(measured[[0, 2]], catalog[[0, 2]])
+    assert "ZeroDivisionError" in measured["failure"][1]
+    assert "no R200c" in measured["failure"][3]
+
+
+def test_a_dry_run_writes_nothing_and_estimates_well(sample, command, tmp_path):
+    outcome = command("measure", sample, "--dry-run", "--memory", "8MB", "-o", tmp_path / "haloes.h5")
+    lines = dict(line.split(":", 1) for line in outcome.out.splitlines())
+    assert list(lines) == ["Haloes", "To read", "Memory", "Scratch", "Time"]
+    assert "50 of gadget4" in lines["Haloes"]
+    assert "10.5 MB" in lines["To read"]  # 64³ × (12 + 4 bytes of gas, 12 + 12 of dark matter)
+    assert not list(tmp_path.iterdir())
+
+    job = prepare(sample)
+    batches = job.gather(np.ones(50, bool))
+    gathered = sum(
+        4 * batch.widths[name] * sizes.sum() for batch in batches for name, sizes in batch.sizes.items()
+    )
+    assert job.plan.expected_bytes == pytest.approx(gathered, rel=0.4)
+
+
+def test_amounts_of_memory():
+    amounts = ("8GB", "8g", "1.5 GiB", "500M", 2e9, "2e9")
+    assert list(map(parse_bytes, amounts)) == [8e9, 8e9, 1.5 * 2**30, 5e8, 2e9, 2e9]
