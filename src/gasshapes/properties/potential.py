@@ -54,16 +54,64 @@ def potential_shape(
 
     Radii beyond `complete_radius`, the sphere that the input covers, are "incomplete".
     """
-    edges = np.empty(len(radii) + 1)
-    edges[:-1], edges[-1] = radii, outer_radius
-    s, q, s_error, q_error = ratios = np.full((4, len(radii)), np.nan)
-    axes = np.full((len(radii), 3, 3), np.nan)
-    count, code = np.empty((2, len(radii)), np.int64)
-    _surfaces(_shell_sums(x, y, z, mass, edges), radii, complete_radius, ratios, axes, count, code)
+    shapes = potential_shapes(
+        x,
+        y,
+        z,
+        mass,
+        np.array([[0, len(x)]]),
+        radii[None],
+        *np.array([[outer_radius], [complete_radius]], float),
+    )
+    return PotentialShape(*(values[0] for values in vars(shapes).values()))
+
+
+def potential_shapes(
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    mass: np.ndarray,
+    ranges: np.ndarray,
+    radii: np.ndarray,
+    outer_radius: np.ndarray,
+    complete_radius: np.ndarray,
+) -> PotentialShape:
+    """Return the shape of the potential of all particles inside `outer_radius`, at ascending radii.
+
+    `ranges` holds each halo's first and last-plus-one particle. It, the arguments after it and the results
+    have a row per halo. Radii beyond `complete_radius`, the sphere that the input covers, are "incomplete".
+    """
+    edges = np.column_stack([radii, outer_radius])
+    ratios, axes = np.full((len(radii), 4, radii.shape[1]), np.nan), np.full((*radii.shape, 3, 3), np.nan)
+    count, code = np.empty((2, *radii.shape), np.int64)
+    _fit_haloes(x, y, z, mass, ranges, edges, complete_radius, ratios, axes, count, code)
+    s, q, s_error, q_error = ratios.swapaxes(0, 1)
     return PotentialShape(s, q, s_error, q_error, axes, count, code)
 
 
-@kernel(fastmath={"contract"})
+@kernel()
+def _fit_haloes(
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    mass: np.ndarray,
+    ranges: np.ndarray,
+    edges: np.ndarray,
+    complete_radius: np.ndarray,
+    ratios: np.ndarray,
+    axes: np.ndarray,
+    count: np.ndarray,
+    code: np.ndarray,
+) -> None:
+    for halo in range(len(ranges)):
+        rows = slice(ranges[halo, 0], ranges[halo, 1])
+        sums = _shell_sums(x[rows], y[rows], z[rows], mass[rows], edges[halo])
+        _surfaces(
+            sums, edges[halo, :-1], complete_radius[halo], ratios[halo], axes[halo], count[halo], code[halo]
+        )
+
+
+@kernel(fastmath={"contract"}, no_cpython_wrapper=True)
 def _shell_sums(
     x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray, edges: np.ndarray
 ) -> np.ndarray:
@@ -93,7 +141,7 @@ def _shell_sums(
     return sums[:-1]
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _surfaces(
     sums: np.ndarray,
     radii: np.ndarray,
@@ -134,16 +182,24 @@ def _surfaces(
                 axes[k, j // 3, j % 3] = vectors[j // 3, j % 3]
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True, _nrt=False)
 def _diagonalize(tensor: np.ndarray, vectors: np.ndarray) -> None:
     """Leave the eigenvalues on the diagonal in descending order, and the eigenvectors in `vectors`' rows."""
     for j in range(9):
         vectors[j // 3, j % 3] = j % 4 == 0
-    # Jacobi rotations, each by the angle that puts the larger value first. Five sweeps reach rounding error.
-    for step in range(15):
+    # Jacobi rotations, each by the angle that puts the larger value first.
+    negligible, idle = 1e-9 * (tensor[0, 0] + tensor[1, 1] + tensor[2, 2]), 0
+    for step in range(30):
         p, q = ((0, 1), (0, 2), (1, 2))[step % 3]
-        angle = math.atan2(2 * tensor[p, q], tensor[p, p] - tensor[q, q]) / 2
-        cos, sin = math.cos(angle), math.sin(angle)
+        gap, mixed = tensor[p, p] - tensor[q, q], 2 * tensor[p, q]
+        idle = idle + 1 if gap >= 0 and abs(mixed) <= negligible else 0
+        if idle == 3:
+            break
+        if idle:
+            continue
+        longer = abs(gap) + math.sqrt(gap * gap + mixed * mixed)
+        norm = 1 / math.sqrt(longer * longer + mixed * mixed)
+        cos, sin = (longer * norm, mixed * norm) if gap >= 0 else (mixed * norm, longer * norm)
         for j in range(3):
             u, v = tensor[p, j], tensor[q, j]
             tensor[p, j], tensor[q, j] = cos * u + sin * v, cos * v - sin * u

@@ -12,16 +12,24 @@ PRESSURE_SHELL = 0.8  # the shell's inner edge, in units of Rvir
 
 def center_offset(species: Iterable[tuple[np.ndarray, ...]], rvir: float) -> float:
     """Return the distance to the centre of mass inside Rvir, over Rvir. Each species is (x, y, z, mass)."""
-    mass = moment_x = moment_y = moment_z = 0.0
-    for x, y, z, masses in species:
-        sums = _moments(x, y, z, masses, x, y, z, 0.0, rvir)
-        mass += sums[0]
-        moment_x += sums[1]
-        moment_y += sums[2]
-        moment_z += sums[3]
-    return math.hypot(moment_x, moment_y, moment_z) / (mass * rvir) if mass > 0 else math.nan
+    return float(offset_from_moments(np.sum([mass_moments(*points, rvir) for points in species], 0), rvir))
 
 
+def offset_from_moments(moments: np.ndarray, rvir: float | np.ndarray) -> np.ndarray:
+    """Return the distance to the centre of mass over Rvir, from all species' `mass_moments` (last axis)."""
+    with np.errstate(invalid="ignore"):
+        return np.linalg.norm(moments[..., 1:], axis=-1) / (moments[..., 0] * rvir)
+
+
+@kernel()
+def mass_moments(
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray, rvir: float
+) -> tuple[float, float, float, float]:
+    """Return Σm, Σmx, Σmy and Σmz inside Rvir."""
+    return _moments(x, y, z, mass, x, y, z, 0.0, rvir)[:4]
+
+
+@kernel()
 def surface_pressure(
     x: np.ndarray,
     y: np.ndarray,
@@ -33,14 +41,14 @@ def surface_pressure(
     rvir: float,
 ) -> float:
     """Return Σ m v² / 3V between 0.8 and 1 Rvir, with v relative to the mean inside Rvir; NaN if empty."""
-    shell_mass, *momentum, energy = _moments(x, y, z, mass, vx, vy, vz, PRESSURE_SHELL * rvir, rvir)
-    if not shell_mass > 0:
+    shell = _moments(x, y, z, mass, vx, vy, vz, PRESSURE_SHELL * rvir, rvir)
+    if not shell[0] > 0:
         return math.nan
-    halo_mass, *halo_momentum, _ = _moments(x, y, z, mass, vx, vy, vz, 0.0, rvir)
-    for shell_component, halo_component in zip(momentum, halo_momentum, strict=True):
-        bulk = halo_component / halo_mass
-        energy += bulk * (shell_mass * bulk - 2 * shell_component)
-    return energy / (4 * math.pi * rvir**3 * (1 - PRESSURE_SHELL**3))
+    halo, energy = _moments(x, y, z, mass, vx, vy, vz, 0.0, rvir), shell[4]
+    for component in range(1, 4):
+        bulk = halo[component] / halo[0]
+        energy += bulk * (shell[0] * bulk - 2 * shell[component])
+    return energy / (4 * math.pi * rvir**3.0 * (1 - PRESSURE_SHELL**3.0))
 
 
 @kernel(fastmath={"reassoc", "contract"})
