@@ -113,3 +113,21 @@ class Halo:
         mass = (self.density or nfw())(r) * r**3 * s * q * (1 + (ds + dq) / 3)
         cumulative = np.concatenate([[0], np.cumsum(mass[1:] + mass[:-1])])
         return log_r, cumulative / cumulative[-1]
+
+
+def pynbody_snapshot(positions):
+    import pynbody
+
+    snapshot = pynbody.new(dm=len(positions))
+    snapshot["pos"], snapshot["mass"] = positions, 1.0
+    return snapshot
+
+
+def pynbody_profile(positions, edges):
+    """Return pynbody's S, Q and major semi-axis in logarithmic bins, with its other settings at their defaults."""
+    import pynbody
+
+    snapshot = positions if isinstance(positions, pynbody.snapshot.SimSnap) else pynbody_snapshot(positions)
+    lengths = pynbody.analysis.halo.shape(snapshot, len(edges) - 1, edges[0], edges[-1], bins="log")[1]
+    minor, middle, major = np.sort(np.asarray(lengths), axis=1).T
+    return {"s": minor / major, "q": middle / major, "major": major}

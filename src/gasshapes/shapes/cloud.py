@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gasshapes.compiled import kernel
-from gasshapes.shapes.matrices import inner_kernel
+from gasshapes.shapes.matrices import inner_kernel, vector_kernel
 
 # The top bits of a float32 r² are a free logarithm. Dropping 20 leaves 16 buckets per doubling of r.
 _DROPPED_BITS = 20
@@ -23,16 +23,16 @@ class Cloud:
     def __init__(
         self, x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray | None = None, dimensions: int = 3
     ) -> None:
-        self.dimensions = dimensions
-        self.particles = np.empty((4, len(x)), np.float32)
-        self.buckets = np.zeros((3, _BUCKETS + 1))
+        count = len(x)
         if mass is None:
-            mass = np.ones(len(x), np.float32)
-        keys = np.empty(len(x), np.uint16)
-        self.first_key, self.nearest, self.farthest = _sort(x, y, z, mass, keys, self.particles, self.buckets)
+            mass = np.ones(count, np.float32)
+        particles, buckets = np.empty((4, count), np.float32), np.zeros((3, _BUCKETS + 1))
+        extent = _sort(x, y, z, mass, np.empty(count, np.uint16), particles, buckets)
+        # The fields of `Sorted`, as a plain tuple, which numba takes in much faster than a named one.
+        self.arrays = (particles, buckets, dimensions, *extent)
 
     def __len__(self) -> int:
-        return self.particles.shape[1]
+        return self.arrays[0].shape[1]
 
 
 class Sorted(NamedTuple):
@@ -40,9 +40,11 @@ class Sorted(NamedTuple):
 
     particles: np.ndarray  # rows x, y, z and mass over the greatest mass
     buckets: np.ndarray  # rows: first particle, Σ m, Σ m²
+    dimensions: int
     first_key: int
     nearest: float
     farthest: float
+    scratch: np.ndarray  # two rows for one block of particles, private to the thread
 
 
 @kernel(_nrt=False)
@@ -85,7 +87,7 @@ def _sort(
     return first_key, math.sqrt(np.int32(least).view(np.float32)), math.sqrt(np.int32(most).view(np.float32))
 
 
-@kernel(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+@vector_kernel
 def _weigh_buckets(mass: np.ndarray, buckets: np.ndarray) -> None:
     for bucket in range(_BUCKETS):
         total = squares = 0.0

@@ -1,21 +1,59 @@
-"""Tell a flat or elongated body from an ellipsoid that has closed in on a clump."""
+"""Tell a flat or elongated body from an ellipsoid that has closed in on a clump.
+
+Stretch a fitted ellipsoid into a sphere and a smooth body covers its sky evenly, however flat it was. A clump does not.
+The limits let through the lopsided outskirts of simulated haloes, and stop what planted clumps lead to.
+"""
 
 import math
 
 import numpy as np
 
-from gasshapes.shapes.cloud import Sorted
+from gasshapes.shapes.cloud import Sorted, effective_count
 from gasshapes.shapes.ellipsoid import Ellipsoid
-from gasshapes.shapes.matrices import Matrix, dot, inner_kernel
-from gasshapes.shapes.moments import Moments, f32, rows_of, weigh
+from gasshapes.shapes.matrices import Vector, inner_kernel, mix, vector_kernel
+from gasshapes.shapes.moments import BLOCK, Moments, f32, rows_of, weigh_block
 from gasshapes.shapes.window import Window
 
-_SIDE = 5  # odd, so that each axis points at the middle of a patch
-PATCHES = 6 * _SIDE * _SIDE
+_COSINE = 0.97  # of the half-angle of the cone around each end of the major axis
+_CROWDED = 0.06  # the share of all pull, beyond a smooth body's, that makes a cone's contents a clump
+
+
+@vector_kernel
+def _pull_in_cones(cloud: Sorted, start: int, size: int, axis: Vector) -> Vector:
+    particles, scratch = cloud.particles, cloud.scratch
+    ax, ay, az = f32(axis[0] / _COSINE), f32(axis[1] / _COSINE), f32(axis[2] / _COSINE)
+    both = ahead = f32(0)
+    for i in range(np.uint64(size)):
+        row = np.uint64(start) + i
+        along = ax * particles[0, row] + ay * particles[1, row] + az * particles[2, row]
+        weight, pull = scratch[0, i], scratch[1, i]
+        pull = pull if weight * along * along > pull else f32(0)
+        both += pull
+        ahead += pull if along > 0 else f32(0)
+    return np.float64(ahead), np.float64(both - ahead), 0.0
 
 
 @inner_kernel
-def clump_share(
-    cloud: Sorted, ellipsoid: Ellipsoid, axes: Matrix, window: Window, sums: Moments, patches: np.ndarray
-) -> float:
-    return 0.0
+def has_collapsed(
+    cloud: Sorted, ellipsoid: Ellipsoid, major_axis: Vector, window: Window, sums: Moments
+) -> bool:
+    """Return whether the ellipsoid has shed the body's particles, leans on one side, or points at a knot."""
+    kept = sums.effective / effective_count(cloud, window.inner, window.outer)
+    if ellipsoid.s < 0.3 and kept < (0.05 if sums.effective > 100 else 0.33):
+        return True
+    chance = 1 / math.sqrt(sums.effective)
+    if sums.lopsided > max(0.6 * ellipsoid.s, 0.12, 2.5 * chance):
+        return True
+    # A knot shows as a lean unless another faces it, so most shells need no further pass.
+    if sums.lopsided < max(0.8 * _CROWDED, 2 * chance) and ellipsoid.s > 0.4:
+        return False
+
+    axis = mix(1 / ellipsoid.major, major_axis, 0.0, major_axis)
+    start, stop = rows_of(cloud, ellipsoid, window)
+    cones = (0.0, 0.0, 0.0)
+    for row in range(start, stop, BLOCK):
+        size = min(BLOCK, stop - row)
+        weigh_block(cloud, row, size, ellipsoid.metric, window)
+        cones = mix(1.0, cones, 1 / sums.pull, _pull_in_cones(cloud, row, size, axis))
+    smooth = (1 - _COSINE) / 2 if cloud.dimensions == 3 else math.acos(_COSINE) / math.pi
+    return max(cones[0], cones[1]) > smooth + _CROWDED + 3 * math.sqrt(smooth) * chance

@@ -9,16 +9,16 @@ from gasshapes.errors import InputError, check_choice
 
 METHODS = ("adaptive", "shell", "paper", "enclosed")
 WEIGHTINGS = ("plain", "reduced")
-FIXED = ("major", "volume")
+FIXED = ("major", "volume", "mean")
 PRESETS: dict[str, dict[str, Any]] = {
-    "pynbody": {"method": "shell", "fixed": "volume", "iterations": 10},
+    "pynbody": {"method": "shell", "fixed": "mean", "iterations": 10},
     "rockstar": {"method": "enclosed", "weighting": "reduced", "tolerance": 0.01, "iterations": 10},
     "ahf": {"method": "enclosed", "iterations": 1},
 }
 
 # Both were chosen with benchmarks/shape_accuracy.py.
 ENOUGH = 10_000  # effective particles at which a shell needs no window
-WIDEST = 0.9  # a window's greatest half-width in ln r
+WIDEST = 1.5  # a window's greatest half-width in ln r
 
 MOST_ITERATIONS = 1000
 
@@ -32,7 +32,8 @@ class ShapeDefinition:
             "adaptive" is "shell" where particles are plentiful and a wider window elsewhere.
             "enclosed" uses everything inside a bin's outer edge.
         weighting: "plain", or "reduced" to divide each particle's weight by its squared ellipsoidal radius.
-        fixed: what a radius means as the ellipsoid deforms: its "major" axis, or the radius of equal "volume".
+        fixed: what a radius means as the ellipsoid deforms: its "major" semi-axis, the radius of equal
+            "volume", or its "mean" semi-axis.
         tolerance: stop once S and Q change by less than this fraction. The default is 0.05 for "paper"
             and otherwise 0.001, or for a window any change well below its noise.
         iterations: accept the shape after this many tensors, converged or not, as some other codes do.
@@ -87,7 +88,7 @@ class ShapeDefinition:
         """The factor beyond the last edge out to which particles are used, where the input has them."""
         window = math.exp(1.4 * WIDEST) if self.method == "adaptive" else 1.0
         # At fixed volume the major axis is (S Q)^(-1/3) radii long: 2 for S = Q = 0.35.
-        return window * (2.0 if self.fixed == "volume" else 1.0)
+        return window * (1.0 if self.fixed == "major" else 2.0)
 
     def __str__(self) -> str:
         """Return a preset's name, or the method followed by each option that is not at its default."""

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from gasshapes.shapes.definition import FIXED
 from gasshapes.shapes.matrices import (
     Matrix,
     Vector,
@@ -15,6 +16,8 @@ from gasshapes.shapes.matrices import (
     product,
     trace,
 )
+
+_VOLUME, _MEAN = FIXED.index("volume"), FIXED.index("mean")
 
 
 class Ellipsoid(NamedTuple):
@@ -34,12 +37,16 @@ def unit_tensor(dimensions: int) -> Matrix:
 
 
 @inner_kernel
-def ellipsoid_of(tensor: Matrix, dimensions: int, fixed_volume: bool) -> Ellipsoid:
-    """Return the ellipsoid with a tensor's shape, and a major axis of 1 or the unit sphere's volume."""
+def ellipsoid_of(tensor: Matrix, dimensions: int, fixed: int) -> Ellipsoid:
+    """Return the ellipsoid with a tensor's shape, scaled so that the radius `FIXED[fixed]` is 1."""
     values = eigenvalues(tensor)
     q = math.sqrt(values[1] / values[0])
     s = math.sqrt(values[2] / values[0]) if dimensions == 3 else q
-    major = (s * q if dimensions == 3 else q) ** (-1 / dimensions) if fixed_volume else 1.0
+    major = 1.0
+    if fixed == _VOLUME:
+        major = (q * s if dimensions == 3 else q) ** (-1 / dimensions)
+    elif fixed == _MEAN:
+        major = dimensions / (1 + q + s if dimensions == 3 else 1 + q)
     scale = major * major / values[0]
     # An ellipse is inverted as a cylinder.
     solid = blend(scale, tensor, 1.0, diagonal(0.0, 3.0 - dimensions))
@@ -54,6 +61,12 @@ def mismatch(ellipsoid: Ellipsoid, tensor: Matrix, dimensions: int) -> Matrix:
     """Return the traceless distortion that takes the ellipsoid to a tensor's shape; zero at convergence."""
     relative = product(ellipsoid.metric, tensor)
     return blend(dimensions / trace(relative), relative, -1.0, unit_tensor(dimensions))
+
+
+@inner_kernel
+def overlap(a: Matrix, b: Matrix) -> float:
+    """Return the trace of a product: for two distortions, their scalar product."""
+    return trace(product(a, b))
 
 
 @inner_kernel

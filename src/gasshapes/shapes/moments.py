@@ -1,17 +1,31 @@
-"""The one loop over particles that every method, option and preset goes through."""
+"""The loops over particles that every method, option and preset goes through.
 
+They never branch on a particle, so they compile to vector instructions. Weighing and summing are separate loops
+because together they need more registers than a core has.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gasshapes.compiled import kernel
 from gasshapes.shapes.cloud import Sorted, rows_between
-from gasshapes.shapes.ellipsoid import Ellipsoid
-from gasshapes.shapes.matrices import Matrix, blend, diagonal, inner_kernel, product, trace
-from gasshapes.shapes.window import Window
+from gasshapes.shapes.ellipsoid import Ellipsoid, overlap
+from gasshapes.shapes.matrices import (
+    Matrix,
+    Vector,
+    apply,
+    blend,
+    diagonal,
+    dot,
+    inner_kernel,
+    mix,
+    vector_kernel,
+)
+from gasshapes.shapes.window import Window, arch
 
-_BLOCK = 4096  # float32 sums stay accurate over this many particles, and blocks are added in float64
-f32 = np.float32
+BLOCK = 1024  # stays in the first cache, and keeps float32 sums accurate; blocks are added in float64
+f32, f64 = np.float32, np.float64
 
 
 class Moments(NamedTuple):
@@ -22,48 +36,54 @@ class Moments(NamedTuple):
     pull: float
     effective: float  # (Σ pull)² / Σ pull²
     slope: float  # d ln(pull) / d ln(the window's radius); smooth windows only
+    lopsided: float  # the centroid's ellipsoidal radius over the particles' rms, from 0 to 1
 
 
-@kernel(inline="always")
-def weigh(r2: f32, window: Window) -> tuple[f32, f32]:
-    """Return the weight of unit mass at a squared ellipsoidal radius, and how fast its pull falls with ln r."""
-    inner2, outer2 = f32(window.inner * window.inner), f32(window.outer * window.outer)
-    inside = (r2 >= inner2) & (r2 < outer2)
-    if window.smooth:
-        # 1 - sinh²(ln r/r0) / sinh²(half-width), up to a factor: an arch in ln r without a logarithm.
-        inverse = f32(1) / r2
-        rising, falling = inner2 * inverse, r2 * (f32(1) / outer2)
-        arch = f32(1) + inner2 / outer2 - rising - falling
-        return (arch * inverse if inside else f32(0)), (falling - rising if inside else f32(0))
-    if window.reduced:
-        return (f32(1) / r2 if inside & (r2 > f32(1e-20) * outer2) else f32(0)), f32(0)
-    return (f32(1) / outer2 if inside else f32(0)), f32(0)
-
-
-@kernel(fastmath={"reassoc", "contract", "nsz"}, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
-def _block_sums(particles: np.ndarray, start: int, stop: int, metric: Matrix, window: Window) -> tuple:
-    """Sum one block without a branch on any particle, so that the loop compiles to vector instructions."""
+@vector_kernel
+def weigh_block(cloud: Sorted, start: int, size: int, metric: Matrix, window: Window) -> Vector:
+    """Fill the scratch rows with weights and pulls. Return the count, Σ pull² and -Σ d pull / d ln r²."""
     a, b, c = f32(metric[0][0]), f32(metric[1][1]), f32(metric[2][2])
     ab, ac, bc = f32(2 * metric[0][1]), f32(2 * metric[0][2]), f32(2 * metric[1][2])
-    xx = yy = zz = xy = xz = yz = count = squares = fall = f32(0)
-    for i in range(np.uint64(start), np.uint64(stop)):
-        x, y, z, mass = particles[0, i], particles[1, i], particles[2, i], particles[3, i]
+    inner2, outer2 = f32(window.inner * window.inner), f32(window.outer * window.outer)
+    if window.reduced:
+        inner2 = max(inner2, f32(1e-18) * outer2)  # A particle at the centre has no direction.
+    top, rise, drop = arch(window)
+    particles, scratch = cloud.particles, cloud.scratch
+    count = squares = fall = f32(0)
+    for i in range(np.uint64(size)):
+        row = np.uint64(start) + i
+        x, y, z, mass = particles[0, row], particles[1, row], particles[2, row], particles[3, row]
         r2 = x * (a * x + ab * y + ac * z) + y * (b * y + bc * z) + c * z * z
-        weight, falling = weigh(r2, window)
-        weight *= mass
-        wx, wy, pull = weight * x, weight * y, weight * r2
-        xx += wx * x
-        xy += wx * y
-        xz += wx * z
-        yy += wy * y
-        yz += wy * z
-        zz += weight * z * z
-        count += f32(1) if weight > 0 else f32(0)
+        inside = (r2 >= inner2) & (r2 < outer2)
+        weight = mass if inside else f32(0)
+        count += f32(1) if inside else f32(0)
+        if window.reduced:
+            inverse = f32(1) / (r2 + f32(1e-36))
+            rising, dropping = rise * inverse, drop * r2
+            fall += weight * (dropping - rising)
+            pull = weight * (top - rising - dropping)
+            weight = pull * inverse
+        else:
+            pull = weight * r2
         squares += pull * pull
-        fall += mass * falling
-    f64 = np.float64
+        scratch[0, i], scratch[1, i] = weight, pull
+    return f64(count), f64(squares), f64(fall)
+
+
+@vector_kernel
+def _sum_block(cloud: Sorted, start: int, size: int) -> tuple[float, Vector, Matrix]:
+    """Return the zeroth, first and second moments of a block that has been weighed."""
+    particles, scratch = cloud.particles, cloud.scratch
+    total = sx = sy = sz = xx = yy = zz = xy = xz = yz = f32(0)
+    for i in range(np.uint64(size)):
+        row = np.uint64(start) + i
+        x, y, z, weight = particles[0, row], particles[1, row], particles[2, row], scratch[0, i]
+        wx, wy, wz = weight * x, weight * y, weight * z
+        total, sx, sy, sz = total + weight, sx + wx, sy + wy, sz + wz
+        xx, xy, xz = xx + wx * x, xy + wx * y, xz + wx * z
+        yy, yz, zz = yy + wy * y, yz + wy * z, zz + wz * z
     tensor = (f64(xx), f64(xy), f64(xz)), (f64(xy), f64(yy), f64(yz)), (f64(xz), f64(yz), f64(zz))
-    return tensor, count, squares, fall
+    return f64(total), (f64(sx), f64(sy), f64(sz)), tensor
 
 
 @inner_kernel
@@ -74,12 +94,20 @@ def rows_of(cloud: Sorted, ellipsoid: Ellipsoid, window: Window) -> tuple[int, i
 
 @inner_kernel
 def moments(cloud: Sorted, ellipsoid: Ellipsoid, window: Window) -> Moments:
-    """Return the weighted second moments of the particles in a window of ellipsoidal radius."""
+    """Return the weighted moments of the particles in a window of ellipsoidal radius."""
     start, stop = rows_of(cloud, ellipsoid, window)
-    tensor, count, squares, fall = diagonal(0.0, 0.0), 0.0, 0.0, 0.0
-    for first in range(start, stop, _BLOCK):
-        block = _block_sums(cloud.particles, first, min(first + _BLOCK, stop), ellipsoid.metric, window)
-        tensor = blend(1.0, tensor, 1.0, block[0])
-        count, squares, fall = count + block[1], squares + block[2], fall + block[3]
-    pull = trace(product(ellipsoid.metric, tensor))
-    return Moments(tensor, count, pull, pull * pull / squares if squares > 0 else 0.0, 2 * fall / pull)
+    tallies, total, first, second = (0.0, 0.0, 0.0), 0.0, (0.0, 0.0, 0.0), diagonal(0.0, 0.0)
+    for row in range(start, stop, BLOCK):
+        size = min(BLOCK, stop - row)
+        tallies = mix(1.0, tallies, 1.0, weigh_block(cloud, row, size, ellipsoid.metric, window))
+        block = _sum_block(cloud, row, size)
+        total, first, second = (
+            total + block[0],
+            mix(1.0, first, 1.0, block[1]),
+            blend(1.0, second, 1.0, block[2]),
+        )
+    count, squares, fall = tallies
+    pull = overlap(ellipsoid.metric, second)
+    effective = pull * pull / squares if squares > 0 else 0.0
+    lopsided = math.sqrt(dot(first, apply(ellipsoid.metric, first)) / (total * pull))
+    return Moments(second, count, pull, effective, 2 * fall / pull, lopsided)

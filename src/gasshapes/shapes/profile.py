@@ -2,18 +2,20 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gasshapes.shapes.bins import fit_bins
 from gasshapes.shapes.cloud import Cloud
-from gasshapes.shapes.definition import ShapeDefinition
+from gasshapes.shapes.definition import FIXED, ShapeDefinition
 from gasshapes.shapes.inputs import Frame, vectors, weights
-from gasshapes.shapes.iteration import STATUSES, fit_bins
+from gasshapes.shapes.iteration import STATUSES, Rule
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ShapeProfile:
     """One ellipsoid per radial bin. Where `status` is not "ok", the ratios, errors and axes are NaN.
 
@@ -25,7 +27,7 @@ class ShapeProfile:
             Their signs mean nothing.
         count: the particles in the final shell or window.
         width: its full extent in ln r, which is infinite if it reaches the centre.
-        status: "ok", "empty", "too_few", "collapsed", "unconverged" or "incomplete".
+        status_code: `status` as indices into `STATUSES`; 0 is "ok".
     """
 
     edges: np.ndarray
@@ -36,7 +38,12 @@ class ShapeProfile:
     axes: np.ndarray
     count: np.ndarray
     width: np.ndarray
-    status: np.ndarray
+    status_code: np.ndarray
+
+    @property
+    def status(self) -> np.ndarray:
+        """Per bin: "ok", "empty", "too_few", "collapsed", "unconverged" or "incomplete"."""
+        return STATUSES[self.status_code]
 
 
 def shape_profile(
@@ -84,32 +91,30 @@ def measure_shapes(
 ) -> ShapeProfile:
     """Return a cloud's shape profile. Nothing is checked, and the GIL is released for the work."""
     edges = np.ascontiguousarray(edges, np.float64)
-    bins, method = len(edges) - 1, definition.method
-    options = (
-        cloud.dimensions,
-        method == "adaptive",
-        definition.weighting == "reduced",
-        definition.fixed == "volume",
-        float(definition.tolerance or (0.05 if method == "paper" else 1e-3)),
-        definition.tolerance is None,
-        method != "paper" and definition.iterations is None,
-        int(definition.iterations or 0),
-    )
-    out, counts = np.empty((bins, 14)), np.empty((2, bins), np.int64)
+    bins = len(edges) - 1
+    values, axes, tallies = np.empty((5, bins)), np.empty((bins, 3, 3)), np.empty((2, bins), np.int64)
+    # An edge that lies on the complete sphere may have been rounded past it.
     fit_bins(
-        cloud.particles,
-        cloud.buckets,
-        cloud.first_key,
-        cloud.nearest,
-        cloud.farthest,
-        edges,
-        method == "enclosed",
-        complete_radius * (1 + 1e-6),  # An edge that lies on the sphere may have been rounded past it.
-        options,
-        out,
-        counts,
+        cloud.arrays, edges, _rule(definition), float(complete_radius) * (1 + 1e-6), values, axes, tallies
     )
-    axes = out[:, 5:].reshape(bins, 3, 3)
     return ShapeProfile(
-        edges, out[:, 0], out[:, 1], out[:, 2], out[:, 3], axes, counts[0], out[:, 4], STATUSES[counts[1]]
+        edges, values[0], values[1], values[2], values[3], axes, tallies[0], values[4], tallies[1]
+    )
+
+
+@lru_cache(maxsize=64)
+def _rule(definition: ShapeDefinition) -> tuple:
+    """Return the fields of `Rule` as a plain tuple, which numba takes in much faster than a named one."""
+    method = definition.method
+    return tuple(
+        Rule(
+            enclosed=method == "enclosed",
+            adaptive=method == "adaptive",
+            reduced=definition.weighting == "reduced",
+            fixed=FIXED.index(definition.fixed),
+            tolerance=float(definition.tolerance or (0.05 if method == "paper" else 1e-3)),
+            to_noise=definition.tolerance is None,
+            converge=method != "paper" and definition.iterations is None,
+            iterations=int(definition.iterations or 0),
+        )
     )

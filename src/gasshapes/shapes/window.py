@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gasshapes.compiled import kernel
-from gasshapes.shapes.cloud import Sorted, effective_count
+from gasshapes.shapes.cloud import Sorted
 from gasshapes.shapes.definition import ENOUGH, WIDEST
 from gasshapes.shapes.ellipsoid import Ellipsoid
 from gasshapes.shapes.matrices import inner_kernel
@@ -14,6 +13,7 @@ from gasshapes.shapes.matrices import inner_kernel
 # A smooth window of half-width h is as noisy as a shell 1.7 h wide, and its variance in ln r is 0.21 h².
 _EQUIVALENT_WIDTH = 1.7
 _VARIANCE = 0.21
+_WIDE = 0.85
 _SLIDE = 0.2  # of the half-width: how far off centre a window may move to stay inside the particles
 
 
@@ -27,25 +27,38 @@ class Window(NamedTuple):
 
 
 @inner_kernel
-def half_width(cloud: Sorted, inner: float, outer: float) -> float:
+def arch(window: Window) -> tuple[np.float32, np.float32, np.float32]:
+    """Return (top, rise, drop) such that top - rise / r² - drop r² is the weight inside the window.
+
+    For a smooth window that is 1 - sinh²(ln r/r0) / sinh²(half-width), up to a factor, and needs no logarithm.
+    """
+    if not window.smooth:
+        return np.float32(1), np.float32(0), np.float32(0)
+    rise, drop = window.inner * window.inner, 1 / (window.outer * window.outer)
+    return np.float32(1 + rise * drop), np.float32(rise), np.float32(drop)
+
+
+@inner_kernel
+def half_width(cloud: Sorted, shell: Window, count: float) -> float:
     """Return the half-width in ln r of the window that a shell needs, or 0 if it is best left as it is."""
-    count = effective_count(cloud, inner, outer)
+    inner, outer = shell.inner, shell.outer
     if count == 0 or inner == 0 or inner > cloud.farthest or outer < cloud.nearest:
         return 0.0
     own = math.log(outer / inner) / _EQUIVALENT_WIDTH
-    half = min(own * ENOUGH / count, WIDEST)
+    half = own * ENOUGH / count
+    if half > _WIDE:
+        # Past this, resolution is given up slowly: noise and blur balance at a width that goes as count^(-1/5).
+        half = min(_WIDE * (half / _WIDE) ** 0.22, WIDEST)
     return half if half > own else 0.0
 
 
 @inner_kernel
-def smooth_window(
-    cloud: Sorted, inner: float, outer: float, half: float, ellipsoid: Ellipsoid, slope: float
-) -> Window:
+def smooth_window(cloud: Sorted, shell: Window, half: float, ellipsoid: Ellipsoid, slope: float) -> Window:
     """Return a window whose weight is centred on a shell, and which no edge of the particles cuts.
 
     Mass per unit ln r rises as r^slope, which drags the weight outwards, so the window leans inwards to match.
     """
-    centre = math.sqrt(inner * outer)
+    centre = math.sqrt(shell.inner * shell.outer)
     room_out = math.log(cloud.farthest / (centre * ellipsoid.major))
     room_in = math.log(centre * ellipsoid.major * ellipsoid.s / cloud.nearest)
     lean = min(max(_VARIANCE * slope * half, -0.4), 0.4)
@@ -53,6 +66,6 @@ def smooth_window(
     half = min(
         half, (room_out + slide) / (1 - lean), (room_in + slide) / (1 + lean), (room_in + room_out) / 2
     )
-    half = max(half, math.log(outer / inner) / 2)
+    half = max(half, math.log(shell.outer / shell.inner) / 2)
     shift = min(max(-lean * half, half - room_in), room_out - half)
     return Window(centre * math.exp(shift - half), centre * math.exp(shift + half), True, True)
