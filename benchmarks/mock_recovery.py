@@ -17,7 +17,8 @@ from gasshapes.columns import EDGES, named_bins
 BINS = named_bins(EDGES)
 FRACTIONAL = ("c_vir", "p_dm", "rho_dm", "rho_gas")
 PROFILES = ("s_dm", "q_dm", "s_gas", "q_gas", "s_potential", "rho_dm", "rho_gas")
-OTHERS = ("s_dm_500c", "s_gas_500c", "s_rockstar", "s_ahf", "c_vir", "x_off", "p_dm", "gamma", "a_50", "a_70")
+GLOBAL = ("s_dm_500c", "q_dm_500c", "s_gas_500c", "q_gas_500c", "s_rockstar", "s_ahf")
+OTHERS = (*GLOBAL, "c_vir", "x_off", "p_dm", "gamma", "a_50", "a_70")
 
 
 def measure_mock(haloes, particles, workers, **options):

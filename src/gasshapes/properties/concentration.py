@@ -27,7 +27,8 @@ def nfw_concentration(
         return np.nan
     edges = np.empty(_SHELLS + 1)
     for k in range(_SHELLS + 1):
-        edges[k] = rvir * core ** (1 - k / _SHELLS)
+        # Even steps in the cube root resolve the cusp, and also the outskirts, where most particles are.
+        edges[k] = rvir * (1 - (1 - core ** (1 / 3)) * (1 - k / _SHELLS)) ** 3.0
     totals = shell_totals(x, y, z, mass, edges)
 
     low, high = math.log(LOWEST), math.log(HIGHEST)

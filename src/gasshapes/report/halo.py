@@ -13,10 +13,11 @@ from gasshapes.catalog.formats import read_catalog
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError, listing
 from gasshapes.files import PathLike, check_output, open_hdf5
+from gasshapes.learning.orientation import sky_plane
 from gasshapes.measurement.halo import measure_halo
 from gasshapes.measurement.measure import halo_particles
 from gasshapes.measurement.settings import Settings
-from gasshapes.report.halo_maps import check_extent, plot_map, sky_basis
+from gasshapes.report.halo_maps import check_extent, plot_map
 from gasshapes.report.halo_profiles import (
     RATIO_LABELS,
     finish_ratio_axis,
@@ -57,7 +58,8 @@ def plot_halo(
             catalog = read_catalog(source)
             if options:
                 raise InputError(
-                    f"{catalog.meta.name} is a catalogue, so it takes no {listing(options)}. Plot the simulation."
+                    f"{catalog.meta.name} is already measured, so {listing(options)} cannot apply. "
+                    "Leave that out, or plot the simulation."
                 )
             return _catalog_figure(catalog, halo_id)
         return _simulation_figure(source, halo_id, line_of_sight, extent, options)
@@ -98,7 +100,7 @@ def _simulation_figure(
     path: PathLike, halo_id: int | None, line_of_sight: Any, extent: float, options: dict[str, Any]
 ) -> Figure:
     check_extent(extent)
-    sky_basis(line_of_sight)
+    sky_plane(line_of_sight)  # refuses a bad one before the particles are read
     halo = halo_particles(path, halo_id, **options)
     settings = Settings.from_options(**{k: v for k, v in options.items() if k in _SETTINGS})
     measured = measure_halo(halo, settings)

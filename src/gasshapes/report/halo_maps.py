@@ -11,14 +11,14 @@ from scipy.ndimage import gaussian_filter
 
 from gasshapes.columns import bin_centers
 from gasshapes.errors import InputError, check_choice
+from gasshapes.learning.orientation import sky_plane
 from gasshapes.measurement.particles import Halo, Particles
-from gasshapes.measurement.settings import Settings
 from gasshapes.report.halo_profiles import SPECIES_NAMES, given_or_current, mark_synthetic_axis
 from gasshapes.shapes.profile import ShapeProfile
 
 _PIXELS = 256
 _WIDTHS = 0.6 * 2.0 ** np.arange(6)  # of the smoothing kernels, in pixels
-_NEIGHBOURS = 40
+_NEIGHBOURS = 80
 _CHUNK = 1_000_000
 _OUTLINE = [patheffects.withStroke(linewidth=1.6, foreground="black", alpha=0.5)]
 
@@ -39,8 +39,8 @@ def plot_map(
     """
     check_choice("species", species, [name for name in halo.species if name in SPECIES_NAMES])
     check_extent(extent)
-    basis, axis = sky_basis(line_of_sight), given_or_current(axis)
-    density = surface_density(halo.species[species], basis, extent * halo.r200c)
+    sky, axis = sky_plane(line_of_sight), given_or_current(axis)
+    density = surface_density(halo.species[species], sky, extent * halo.r200c)
     peak = density.max() or 1.0
     faintest = max(np.percentile(density, 2), peak / 1e4)
     image = axis.imshow(
@@ -58,20 +58,11 @@ def plot_map(
         drawn = np.flatnonzero((radii <= extent) & (radii > extent / 16))[::-3]
         for k in drawn[profile.status[drawn] == "ok"]:
             lengths = radii[k] * np.array([1, profile.q[k], profile.s[k]])
-            axis.add_patch(outline(lengths[:, None] * profile.axes[k], basis))
-    axis.set(xlabel=_axis_label(basis[0]), ylabel=_axis_label(basis[1]))
+            axis.add_patch(outline(lengths[:, None] * profile.axes[k], sky))
+    axis.set(xlabel=_axis_label(sky[0]), ylabel=_axis_label(sky[1]))
     if halo.synthetic:
         mark_synthetic_axis(axis)
     return axis
-
-
-def sky_basis(line_of_sight: str | Sequence[float]) -> np.ndarray:
-    """Return the directions to the right, up and towards the viewer, as rows."""
-    towards = np.array(Settings.from_options(line_of_sight=line_of_sight).line_of_sight)
-    right = np.eye(3)[(np.abs(towards).argmax() + 1) % 3]
-    right -= (right @ towards) * towards
-    right /= np.linalg.norm(right)
-    return np.array([right, np.cross(towards, right), towards])
 
 
 def check_extent(extent: float) -> None:
@@ -80,21 +71,22 @@ def check_extent(extent: float) -> None:
         raise InputError(f"extent is {extent}. Give the map's half-width in units of R200c, such as 1.5.")
 
 
-def outline(semi_axes: np.ndarray, basis: np.ndarray) -> Ellipse:
+def outline(semi_axes: np.ndarray, sky: np.ndarray) -> Ellipse:
     """Return the shadow of the ellipsoid whose semi-axes are the rows of a matrix."""
-    directions, lengths, _ = np.linalg.svd(basis[:2] @ semi_axes.T)
+    directions, lengths, _ = np.linalg.svd(sky @ semi_axes.T)
     angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
     return Ellipse(
         (0, 0), *(2 * lengths), angle=angle, fill=False, color="white", lw=0.8, path_effects=_OUTLINE
     )
 
 
-def surface_density(particles: Particles, basis: np.ndarray, half_side: float) -> np.ndarray:
+def surface_density(particles: Particles, sky: np.ndarray, half_side: float) -> np.ndarray:
     """Return mass per area as rows of pixels, smoothed more where particles are sparse."""
+    sky = np.vstack([sky, np.cross(*sky)])
     mass, count = np.zeros((2, _PIXELS**2))
     for start in range(0, len(particles), _CHUNK):
         *position, weight = (values[start : start + _CHUNK] for values in particles.points)
-        across, up, _ = cells = np.floor((basis @ position / half_side + 1) * (_PIXELS / 2))
+        across, up, _ = cells = np.floor((sky @ position / half_side + 1) * (_PIXELS / 2))
         inside = ((cells >= 0) & (cells < _PIXELS)).all(axis=0)
         pixel = (up * _PIXELS + across)[inside].astype(int)
         mass += np.bincount(pixel, weight[inside], _PIXELS**2)

@@ -68,7 +68,8 @@ def plot_shapes(catalog: Catalog, axes: Iterable[Axes], draw: Any = plot_populat
     present = [name for name in columns if name in catalog and catalog[name].ndim == 2]
     if not present:
         raise InputError(
-            f"{catalog.meta.name} has no shape profiles, such as s_gas or s_dm. Make them with `gasshapes measure`."
+            f"{catalog.meta.name} has no shape profiles, such as s_gas or s_dm. "
+            "Make them with `gasshapes measure`."
         )
     for ratio, axis in zip(RATIO_LABELS, axes, strict=True):
         for name in present:
@@ -82,7 +83,7 @@ def finish_ratio_axis(axis: Axes, ratio: str, radii: np.ndarray) -> None:
     axis.set(ylabel=RATIO_LABELS[ratio], xlim=(radii[0] / 1.15, radii[-1] * 1.15))
     axis.set_ylim(max(0, min(0.4, axis.get_ylim()[0])), 1.02)
     if ratio == "q" and axis.lines:
-        axis.legend(loc="lower left")
+        axis.legend(loc="best")
 
 
 def halo_row(catalog: Catalog, halo_id: int | None) -> int:
