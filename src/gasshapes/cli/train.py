@@ -23,8 +23,8 @@ def train(
     features: Annotated[
         str, Option(help="A set (dm, everything, halo+shapes, dm+potential, finder, ...) or columns: a,b,c.")
     ] = "dm",
-    recipe: Annotated[str, Option(help="default, or paper for the paper's XGBoost.")] = "default",
-    parameters: Annotated[Path | None, Option(metavar="FILE", help="XGBoost settings from tune.")] = None,
+    recipe: Annotated[str | None, Option(help="default, or paper for the paper's XGBoost.")] = None,
+    tuning: Annotated[Path | None, Option(metavar="FILE", help="Recipe and settings from tune.")] = None,
     test_fraction: Annotated[float, Option(help="Share of haloes held out; 0 trains on all.")] = 0.2,
     dark: Dark = None,
     matching: Matching = None,
@@ -39,14 +39,17 @@ def train(
     import gasshapes as gs
     from gasshapes.files import check_output
     from gasshapes.learning.evaluation import format_scores
+    from gasshapes.learning.recipes import DEFAULT
+    from gasshapes.learning.tuning import read_tuning
     from gasshapes.learning.twins import match_twins
 
-    check_output(output, [path for path in (catalogue, dark, matching, parameters) if path])
+    check_output(output, [path for path in (catalogue, dark, matching, tuning) if path])
     settings = None
-    if parameters:
-        from gasshapes.learning.tuning import read_parameters
-
-        settings = read_parameters(parameters)
+    if tuning:
+        tuned = read_tuning(tuning)
+        if recipe not in (None, tuned.recipe):
+            raise gs.InputError(f"{tuning} holds settings for recipe {tuned.recipe}. Leave out --recipe.")
+        recipe, settings = tuned.recipe, tuned.parameters
     haloes, twins = gs.read_catalog(catalogue, **options.table_options(mass, s, q, unit)), None
     if dark:
         count = len(haloes)
@@ -57,7 +60,7 @@ def train(
         training,
         target,
         features,
-        recipe,
+        recipe or DEFAULT,
         settings,
         seed=seed,
         dark=twins,

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gasshapes.learning.predictor import Inputs
+from gasshapes.learning.predictor import Inputs, Predictor
 from gasshapes.learning.quantity import Quantity
 from gasshapes.learning.ranks import RankMap
 from gasshapes.learning.recipes import Labels, Recipe
 from gasshapes.learning.scatter import Scatter, mixing_matrices
 
 FOLDS = 5
+_MEMORISED = 0.9  # training error over cross-validated error
 
 
 @dataclass(frozen=True)
@@ -43,18 +44,26 @@ class Validation:
 
 
 def cross_validate(
-    recipe: Recipe, inputs: Inputs, quantities: Sequence[Quantity], mass: np.ndarray, labels: Labels
+    recipe: Recipe,
+    inputs: Inputs,
+    quantities: Sequence[Quantity],
+    mass: int | None,
+    fitted: tuple[Labels, Predictor],
 ) -> Validation:
     """Refit the whole recipe without each fifth of the haloes, and study its errors on that fifth."""
+    labels, predictor = fitted
     known = np.random.default_rng(recipe.seed).permutation(np.flatnonzero(~np.isnan(labels.values)))
     fold_of = np.zeros(len(labels.values), dtype=int)
     fold_of[known] = np.arange(len(known)) % FOLDS
     masked = [replace(labels, values=np.where(fold_of == k, np.nan, labels.values)) for k in range(FOLDS)]
     predictions = np.choose(fold_of, [fit.predict(inputs) for fit in recipe.fit(inputs, quantities, masked)])
-    scatter = Scatter.fit(inputs, quantities, labels, predictions)
+    scatter = Scatter.fit(inputs, quantities, mass, labels, predictions)
+    # The final fit's own predictions show best how they are distributed, unless it has memorised its haloes.
+    final = predictor.predict(inputs)
+    memorised = np.nanstd(labels.values - final) < _MEMORISED * np.nanstd(labels.values - predictions)
     return Validation(
         scatter,
-        RankMap.fit(mass, predictions, labels.values),
+        RankMap.fit(inputs.column(mass), predictions if memorised else final, labels.values),
         (labels.values - predictions) / scatter.spread(inputs, predictions),
         scatter.spread(inputs, predictions, with_noise=False),
     )

@@ -98,7 +98,7 @@ class Model:
 
     def cautions(self, catalog: Catalog) -> list[str]:
         """Return what someone who applies the model to this catalogue should be told."""
-        ours, theirs, said = self.meta, catalog.meta, []
+        ours, theirs, said = self.meta, catalog.meta, list(self.meta.notes)
         if ours.synthetic:
             said.append("The model was trained on synthetic haloes, so its predictions are not physics.")
         if ours.run and theirs.run and ours.run != theirs.run:

@@ -46,7 +46,7 @@ class RankMap:
 
     @classmethod
     def fit(cls, mass: np.ndarray, predictions: np.ndarray, values: np.ndarray) -> "RankMap":
-        """Fit to out-of-fold predictions, which are distributed like those for new haloes."""
+        """Fit to predictions that are distributed like those for new haloes."""
         known = ~np.isnan(values)
         return cls(*(Distribution.fit(mass[known], column[known]) for column in (predictions, values)))
 

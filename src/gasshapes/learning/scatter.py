@@ -20,9 +20,11 @@ _NOISE_PRIOR = 10.0  # as if so many haloes had shown uncorrelated measurement e
 class Scatter:
     """The residuals of one target at one radius: a spread that varies from halo to halo, and one shape.
 
-    Spreads depend on the features and on the prediction, which `center` and `width` standardise.
+    Spreads depend on the features, on the square of the feature `mass`, and on the prediction and its square,
+    which `center` and `width` standardise.
     """
 
+    mass: int | None
     center: float
     width: float
     measured: Spread
@@ -32,7 +34,12 @@ class Scatter:
 
     @classmethod
     def fit(
-        cls, inputs: Inputs, quantities: Sequence[Quantity], labels: Labels, predictions: np.ndarray
+        cls,
+        inputs: Inputs,
+        quantities: Sequence[Quantity],
+        mass: int | None,
+        labels: Labels,
+        predictions: np.ndarray,
     ) -> "Scatter":
         """Fit to out-of-fold predictions."""
         known = ~np.isnan(labels.values)
@@ -40,24 +47,28 @@ class Scatter:
         residuals = labels.values[known] - predictions
         center, width = predictions.mean(), predictions.std() or 1.0
         basis, groups = linear_basis(features, quantities, labels.radial_bin)
-        design = np.hstack([features @ basis, powers((predictions - center) / width)])
-        groups = np.append(groups, groups.max() + np.array([1, 2]))
+        extra = _extra_terms(inputs.column(mass)[known], (predictions - center) / width)
+        design = np.hstack([features @ basis, extra])
+        groups = np.append(groups, groups.max() + 1 + np.arange(extra.shape[1]))
 
         def fit_spread(noise: np.ndarray | float) -> tuple[Spread, np.ndarray]:
             spread = Spread.fit(design, groups, residuals, noise)
-            on_features = np.append(basis @ spread.coefficients[:-2], spread.coefficients[-2:])
-            return replace(spread, coefficients=on_features), spread.of(design @ spread.coefficients)
+            on_basis, on_extra = np.split(spread.coefficients, [basis.shape[1]])
+            return replace(spread, coefficients=np.append(basis @ on_basis, on_extra)), spread.of(
+                design @ spread.coefficients
+            )
 
         measured, total = fit_spread(0.0)
         intrinsic, signal = fit_spread(errors) if errors.any() else (measured, total)
         noise_share = max(1 - np.sum(signal**2) / np.sum(total**2), 0.0)
-        return cls(center, width, measured, intrinsic, quantile_table(residuals / total), noise_share)
+        return cls(mass, center, width, measured, intrinsic, quantile_table(residuals / total), noise_share)
 
     def spread(self, inputs: Inputs, predictions: np.ndarray, with_noise: bool = True) -> np.ndarray:
         """Return each halo's standard deviation."""
         spread = self.measured if with_noise else self.intrinsic
-        own = powers((predictions - self.center) / self.width) @ spread.coefficients[-2:]
-        return spread.of(inputs.clipped @ spread.coefficients[:-2] + own)
+        extra = _extra_terms(inputs.column(self.mass), (predictions - self.center) / self.width)
+        on_features, on_extra = np.split(spread.coefficients, [inputs.matrix.shape[1]])
+        return spread.of(inputs.clipped @ on_features + extra @ on_extra)
 
     def residual(self, scores: np.ndarray | float) -> np.ndarray:
         """Return the residuals, in units of the spread, with the ranks of these standard normal values."""
@@ -67,6 +78,10 @@ class Scatter:
 def powers(standard: np.ndarray) -> np.ndarray:
     """Return a standardised quantity and its square, (haloes, 2), both of about unit spread."""
     return np.stack([standard, clip(standard) ** 2 / 2], axis=1)
+
+
+def _extra_terms(mass: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return np.hstack([powers(mass)[:, 1:], powers(predictions)])
 
 
 def mixing_matrices(residuals: np.ndarray, spreads: np.ndarray, noise: np.ndarray) -> np.ndarray:

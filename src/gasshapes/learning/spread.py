@@ -9,6 +9,7 @@ from gasshapes.learning.regression import ridge
 
 SCORES = np.linspace(-4, 4, 33)  # the standard normal values at which quantiles are stored
 _ROUNDS = 3
+_TRUSTED_COUNT = 100  # With fewer haloes a trend mostly follows chance, and intervals would come out narrow.
 _LEAST_SIGNAL = 0.3  # of the total spread: errors are not known well enough to subtract more
 
 
@@ -37,6 +38,7 @@ class Spread:
             share, relative = (spread / total) ** 2, sizes / total
             excess = np.minimum(relative / relative.mean(), 6) - 1
             coefficients = ridge(design, trend + excess / np.maximum(share, 0.1), groups, share**2)[1]
+            coefficients /= 1 + (_TRUSTED_COUNT / len(sizes)) ** 2
             trend = design @ coefficients
         level = _level(np.exp(trend), sizes, errors)
         return cls(level, coefficients, level + trend.min(), level + trend.max())
@@ -67,4 +69,6 @@ def quantile_table(values: np.ndarray) -> np.ndarray:
     """Return quantiles at `SCORES` of values of unit spread, with Gaussian tails beyond the sample."""
     ordered = np.sort(values)
     scores = normal_scores(ordered)
-    return np.interp(SCORES, scores, ordered) + SCORES - np.clip(SCORES, scores[0], scores[-1])
+    beyond = SCORES - np.clip(SCORES, scores[0], scores[-1])
+    # Like Student's distribution, the tails are wider when few values have fixed the spread.
+    return np.interp(SCORES, scores, ordered) + beyond * (1 + 8 / len(values))

@@ -29,7 +29,8 @@ from gasshapes.learning.twins import match_twins
 from gasshapes.parallel import run_tasks, worker_count
 from gasshapes.progress import log
 
-MIN_HALOES = 10
+MIN_HALOES = 5
+_FEW_HALOES = 100
 _FITS_PER_TASK = 8  # They share one quantisation of the features.
 
 
@@ -81,7 +82,7 @@ def train(
     predictors = [predictor for batch in batches for predictor in batch]
 
     mass = _mass_feature(source, scaling)
-    validate = partial(cross_validate, chosen_recipe, inputs, scaling.quantities, inputs.column(mass))
+    validate = partial(cross_validate, chosen_recipe, inputs, scaling.quantities, mass)
     step = provenance("train", recipe=recipe, parameters=chosen_recipe.parameters, seed=int(seed))
     return Model(
         features=scaling,
@@ -98,7 +99,9 @@ def train(
         haloes=len(catalog),
         fingerprints=np.unique(fingerprints(catalog, chosen, values)),
         # The caller's executor may be closed by the time that this runs.
-        calibrate=partial(_calibrate, validate, ordered, replace(runner, executor=None)),
+        calibrate=partial(
+            _calibrate, validate, list(zip(ordered, predictors, strict=True)), replace(runner, executor=None)
+        ),
     )
 
 
@@ -134,14 +137,17 @@ class _Runner:
         return [done[index] for index in range(len(tasks))]
 
 
-def _calibrate(validate: Callable[[Labels], Any], labels: list[Labels], runner: _Runner) -> Calibration:
-    return Calibration.join(runner.map(validate, labels, "Calibrating intervals"), labels)
+def _calibrate(
+    validate: Callable[[Any], Any], fitted: list[tuple[Labels, Any]], runner: _Runner
+) -> Calibration:
+    parts = runner.map(validate, fitted, "Calibrating intervals")
+    return Calibration.join(parts, [labels for labels, _ in fitted])
 
 
 def _labels(
     catalog: Catalog, targets: Sequence[Target], bins: Sequence[int] | None
 ) -> tuple[dict[tuple[Target, int], Labels], list[str]]:
-    """Return what to fit, and a note for each target that has radii with too few haloes."""
+    """Return what to fit, and notes on where there are too few haloes."""
     if (count := sum(target.quantity.width for target in targets)) > MAX_OUTPUTS:
         raise InputError(f"The targets hold {count} values per halo, over the limit of {MAX_OUTPUTS}.")
     labels, notes = {}, []
@@ -168,6 +174,8 @@ def _labels(
                 f"{target.name} is skipped at bins {listing(names, 25)}: under {MIN_HALOES} haloes have it."
             )
         labels |= {(target, bin): item for bin, item in items.items() if bin not in skipped}
+    if len(catalog) < _FEW_HALOES:
+        notes.append(f"The model has only {len(catalog)} training haloes, so it and its intervals are rough.")
     return labels, notes
 
 
