@@ -4,6 +4,7 @@ Draw and save inside `with journal_style():`, because matplotlib reads some sett
 """
 
 from contextlib import AbstractContextManager
+from io import BytesIO
 from typing import Any
 
 import matplotlib
@@ -96,9 +97,16 @@ def mark_synthetic(figure: Figure) -> None:
     figure.suptitle(SYNTHETIC, x=0.995, ha="right", color=RED, fontsize=8.5, fontweight="bold")
 
 
+def render(figure: Figure, kind: str) -> bytes:
+    """Return a figure as the content of a file of some kind, such as "pdf"."""
+    content = BytesIO()
+    figure.savefig(content, format=kind)
+    figure.set_layout_engine(None)  # laying out is half the cost, and once is enough
+    return content.getvalue()
+
+
 def save_figure(figure: Figure, *paths: PathLike) -> None:
     """Write a figure to each path, in the format that its extension names."""
     for path in paths:
         with atomic_output(path) as temporary:
-            figure.savefig(temporary)
-        figure.set_layout_engine(None)  # laying out is half the cost, and once is enough
+            temporary.write_bytes(render(figure, temporary.suffix[1:] or "png"))

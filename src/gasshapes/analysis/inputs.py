@@ -1,0 +1,70 @@
+"""Opening a study's catalogues, and refusing those that cannot be compared."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gasshapes.analysis.plan import FEWEST_TEST, FEWEST_TRAINING, Plan
+from gasshapes.catalog.formats import read_catalog
+from gasshapes.catalog.table import Catalog
+from gasshapes.errors import InputError, listing
+
+
+def open_catalogs(sources: Any, has_targets: bool, **options: Any) -> list[Catalog]:
+    """Return the catalogues with distinct names, each in an order that depends on its haloes alone."""
+    catalogs: list[Catalog] = []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        catalog = read_catalog(source, **options)
+        name = catalog.meta.name
+        if catalog.meta.run == "dark" and not has_targets:
+            raise InputError(
+                f"{name} is of a dark-matter-only run, so it has no gas shapes to study. "
+                "Give a hydrodynamical run, or name another --target."
+            )
+        if len(catalog) < FEWEST_TRAINING + FEWEST_TEST:
+            raise InputError(
+                f"{name} has {len(catalog)} haloes, and a study needs {FEWEST_TRAINING + FEWEST_TEST}. "
+                "Use a lower mass cut or a larger run."
+            )
+        while name in (earlier.meta.name for earlier in catalogs):
+            name = f"{name} ({len(catalogs) + 1})"
+        catalogs.append(catalog[catalog.canonical_order()].with_meta(name=name))
+    if not catalogs:
+        raise InputError("A study needs a catalogue. Give at least one.")
+    return catalogs
+
+
+def check_comparable(plan: Plan, catalogs: Sequence[Catalog]) -> list[str]:
+    """Refuse further catalogues that lack the first's radii, targets or mass, and note lesser differences."""
+    first, notes = catalogs[0], []
+    for other in catalogs[1:]:
+        ours, theirs = first.meta, other.meta
+        if plan.mass is None:
+            raise InputError(f"Catalogues are compared at equal mass. Name that of {ours.name} with --mass.")
+        needed = [plan.mass, *plan.profiles, *plan.scalars]
+        if absent := [name for name in needed if name not in other]:
+            raise InputError(f"{theirs.name} lacks {listing(absent)}, unlike {ours.name}. Study it alone.")
+        if first.unit(plan.mass) != other.unit(plan.mass):
+            raise InputError(
+                f"{plan.mass} has different units in {ours.name} and {theirs.name}. Convert one."
+            )
+        if plan.profiles and not _same_edges(first, other):
+            raise InputError(f"{theirs.name} has other radial edges than {ours.name}. Measure both alike.")
+        columns = needed + plan.feature_sets[plan.main]
+        if absent := [name for name in columns if name not in other]:
+            notes.append(f"{theirs.name} lacks {listing(absent)}, so comparisons with it go without.")
+        if unlike := [n for n in columns if n in other and first.definition(n) != other.definition(n)]:
+            notes.append(f"{theirs.name} and {ours.name} differ in how they measure {listing(unlike)}.")
+        if ours.redshift is not None and theirs.redshift is not None:
+            if abs(ours.redshift - theirs.redshift) > 0.05:
+                notes.append(
+                    f"{theirs.name} is at redshift {theirs.redshift:.2f}, and {ours.name} at "
+                    f"{ours.redshift:.2f}."
+                )
+    return notes
+
+
+def _same_edges(first: Catalog, other: Catalog) -> bool:
+    ours, theirs = np.array(first.meta.edges), np.array(other.meta.edges or ())
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-4)

@@ -1,0 +1,118 @@
+"""Conditional abundance matching against XGBoost, for targets with one value per halo.
+
+A fifth of the haloes is too few to tell their distributions apart: sampling noise in the KS distance would
+be as large as the difference sought. So each fifth is held out in turn, and all haloes are scored.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from astropy.table import Table
+from scipy.stats import ks_2samp
+
+from gasshapes.analysis.accuracy import root_mean_square
+from gasshapes.analysis.choices import rank_correlation
+from gasshapes.analysis.plan import Plan
+from gasshapes.analysis.tables import Row
+from gasshapes.catalog.table import Catalog
+from gasshapes.learning.abundance import AbundanceMatching
+from gasshapes.learning.explanation import Attribution
+
+FOLDS = 5
+FEWEST_HALOES = 30
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A row of the comparison. `method` is "CAM" or a recipe; CAM's inputs are its primary and secondary."""
+
+    model: str
+    method: str
+    inputs: list[str]
+
+
+def contenders(plan: Plan, target: str) -> list[Contender]:
+    """Return the paper's four rows, as far as the catalogue has their columns, and the default recipe."""
+    mass, shape, features = plan.mass, plan.dark_shapes[target], plan.feature_sets[plan.main]
+    rows = [
+        ("cam_concentration", "CAM", [mass, plan.concentration]),
+        ("cam_shape", "CAM", [mass, shape]),
+        ("xgboost_shape", "paper", [mass, shape]),
+        ("xgboost_all", "paper", features),
+        ("default_all", "default", features),
+    ]
+    return [
+        Contender(model, method, list(map(str, inputs)))
+        for model, method, inputs in rows
+        if None not in inputs and target not in inputs
+    ]
+
+
+def folds(catalog: Catalog, seed: int) -> list[np.ndarray]:
+    """Return which haloes each fold holds out. The catalogue is in canonical order."""
+    fold = np.random.default_rng(seed).permutation(len(catalog)) % FOLDS
+    return [fold == number for number in range(FOLDS)]
+
+
+def shap_contender(plan: Plan, catalog: Catalog, attribution: Attribution) -> tuple[Contender, Catalog]:
+    """Return CAM on the two features that SHAP ranks first, and a catalogue that has them as columns.
+
+    A profile is represented by its most important bin. Mass is the primary if it is one of the two.
+    """
+    sizes, columns = np.abs(attribution.values).mean(axis=0), np.array(attribution.columns)
+    leaders = attribution.importance()["feature"][:2].tolist()
+    extended, names = catalog.with_meta(), []
+    for leader in sorted(leaders, key=lambda name: name != plan.mass_feature):
+        members = np.flatnonzero(columns == leader)
+        best = int(np.argmax(sizes[members]))
+        names.append(str(plan.mass) if leader == plan.mass_feature else attribution.names[members[best]])
+        if names[-1] not in catalog:
+            extended[names[-1]] = catalog[leader][:, best]
+    return Contender("cam_shap", "CAM", names), extended
+
+
+def match_held_out(catalog: Catalog, target: str, contender: Contender, seed: int) -> np.ndarray | None:
+    """Return CAM's value for each halo from a fit to the other folds, or None if too few have its inputs."""
+    if len(contender.inputs) < 2:
+        return None
+    usable = np.isfinite([catalog[name] for name in (target, *contender.inputs)]).all(axis=0)
+    masks = folds(catalog, seed)
+    if min(np.count_nonzero(usable & ~held_out) for held_out in masks) < FEWEST_HALOES:
+        return None
+    (primary, secondary), values = contender.inputs, np.full(len(catalog), np.nan)
+    for number, held_out in enumerate(masks):
+        model = AbundanceMatching.fit(catalog[~held_out], target, secondary, primary)
+        values[held_out] = model.apply(catalog[held_out], seed=seed * FOLDS + number)
+    return values
+
+
+def score_rows(target: str, rivals: list[Contender], values: Table) -> list[Row]:
+    """Score the contenders' columns of `values` against its column "true"."""
+    true, rows = np.asarray(values["true"]), []
+    for contender in rivals:
+        predicted = np.asarray(values[contender.model])
+        primary, secondary = ("", "") if contender.model.endswith("_all") else contender.inputs
+        test = ks_2samp(true, predicted, method="asymp")
+        rows.append(
+            {"target": target, "model": contender.model, "method": contender.method}
+            | {"primary": primary, "secondary": secondary, "count": len(true)}
+            | {"ks": test.statistic, "ks_p": test.pvalue, "spearman": rank_correlation(true, predicted)}
+            | {"rmse": root_mean_square(predicted - true)}
+        )
+    return rows
+
+
+def missing_rows(plan: Plan, target: str, present: list[str]) -> dict[str, str]:
+    """Return why each of the CAM rows that a target lacks is left out."""
+    needs = {
+        "cam_concentration": ("concentration", plan.concentration, "--concentration"),
+        "cam_shape": ("dark matter shape", plan.dark_shapes[target], "--dm-s or --dm-q"),
+    }
+    too_few = f"It needs two inputs, known for {FEWEST_HALOES} training haloes."
+    reasons = {} if "cam_shap" in present else {f"CAM of {target} on SHAP's first two features": too_few}
+    for model, (name, column, option) in needs.items():
+        if model not in present:
+            lacking, option = ("the halo mass", "--mass") if column else (f"the {name}", option)
+            unknown = f"No column is known to hold {lacking}. Name it with {option}."
+            reasons[f"CAM of {target} on mass and {name}"] = too_few if column and plan.mass else unknown
+    return reasons

@@ -1,0 +1,71 @@
+"""Every model that a study fits, under the keys by which its analyses find them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gasshapes.analysis import matching
+from gasshapes.analysis.fitting import Job
+from gasshapes.analysis.plan import Place, Plan
+from gasshapes.analysis.settings import Settings
+from gasshapes.analysis.subsamples import Sample, shared_features
+from gasshapes.catalog.table import Catalog
+from gasshapes.learning.recipes import RECIPES
+
+Jobs = dict[Hashable, Job]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Makes jobs."""
+
+    plan: Plan
+    settings: Settings
+
+    def _job(self, aim: Any, sample: Sample, features: list[str], places: list[Place], recipe: str) -> Job:
+        chosen = self.settings.recipes[recipe]
+        return Job(aim, sample.train, sample.test, features, places, chosen, self.plan.mass_family)
+
+    def grid(self, whole: Sample) -> Jobs:
+        """Every feature set at every place, trained and explained."""
+        plan, jobs = self.plan, Jobs()
+        for name, columns in plan.feature_sets.items():
+            job = self._job("explain", whole, columns, plan.places(plan.bins), self.settings.recipe)
+            detailed = tuple(plan.places(plan.shown_bins)) if name == plan.main else ()
+            jobs["grid", name, self.settings.recipe] = replace(job, detailed=detailed)
+        return jobs
+
+    def controls(self, whole: Sample) -> Jobs:
+        """The noise floors, the other recipe, and the paper's trees for XGBoost's own rankings."""
+        plan, jobs = self.plan, Jobs()
+        places, shown = plan.places(plan.bins), plan.places(plan.shown_bins)
+        for name in plan.ranked:
+            jobs["noise", name] = self._job(
+                "noise", whole, plan.feature_sets[name], places, self.settings.recipe
+            )
+        main = plan.feature_sets[plan.main]
+        for recipe in sorted(set(RECIPES) - {self.settings.recipe}):
+            job = self._job("predict", whole, main, places, recipe)
+            jobs["grid", plan.main, recipe] = replace(job, detailed=tuple(shown) if recipe == "paper" else ())
+        return jobs
+
+    def rankings(self, samples: Sequence[Sample]) -> Jobs:
+        """A ranking with its noise floor for each sample, from the features that they share."""
+        features = shared_features(self.plan, samples)
+        return {
+            (aim, sample): self._job(aim, sample, features, sample.places(self.plan), self.settings.recipe)
+            for sample in samples
+            for aim in ("explain", "noise")
+        }
+
+    def folds(self, catalog: Catalog, seed: int) -> Jobs:
+        """The rivals of abundance matching, with each fold held out in turn."""
+        jobs = Jobs()
+        for number, held_out in enumerate(matching.folds(catalog, seed)):
+            sample = Sample(catalog[~held_out], catalog[held_out])
+            for target in self.plan.scalars:
+                for rival in matching.contenders(self.plan, target):
+                    if rival.method != "CAM":
+                        job = self._job("predict", sample, rival.inputs, [Place(target)], rival.method)
+                        jobs["fold", target, rival.model, number] = job
+        return jobs

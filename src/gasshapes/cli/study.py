@@ -1,0 +1,75 @@
+"""`gasshapes study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gasshapes.cli import options
+
+
+def study(
+    catalogues: Annotated[
+        list[Path],
+        Argument(help="Our catalogues or any tables. The first is studied; others are compared with it."),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="Folder for the report.")] = Path("study"),
+    target: options.Targets = None,
+    features: Annotated[
+        list[str] | None,
+        Option(help="Feature sets or columns, with commas. Default: the paper's sets, or a table's columns."),
+    ] = None,
+    recipe: Annotated[
+        str | None, Option(help="default, or paper for the paper's XGBoost. The other is shown beside it.")
+    ] = None,
+    tuning: Annotated[
+        Path | None, Option(metavar="FILE", help="Settings from tune. Their recipe becomes the study's.")
+    ] = None,
+    bins: Annotated[
+        list[int] | None, Option("--bin", help="Radial bin to fit, from 0; repeat for more. Default: all.")
+    ] = None,
+    mass: options.MassColumn = None,
+    s: options.SColumn = None,
+    q: options.QColumn = None,
+    dm_s: Annotated[str | None, Option(metavar="COLUMN", help="The dark matter's S, for CAM.")] = None,
+    dm_q: Annotated[str | None, Option(metavar="COLUMN", help="The dark matter's Q, for CAM.")] = None,
+    concentration: Annotated[str | None, Option(metavar="COLUMN", help="The concentration, for CAM.")] = None,
+    unit: options.Units = None,
+    seed: options.Seed = 1,
+    workers: options.Workers = None,
+    mpi: options.Mpi = False,
+    dask: options.Dask = None,
+) -> None:
+    """Run the paper's whole study, and write a report with its figures and tables.
+
+    After an interruption, the same command continues where it stopped.
+    """
+    import gasshapes as gs
+    from gasshapes.parallel import cluster_executor
+    from gasshapes.progress import log
+    from gasshapes.report.contents import warnings
+    from gasshapes.report.folder import CHECKPOINT, check_folder
+    from gasshapes.report.text import as_plain
+
+    with cluster_executor(mpi, dask) as executor:
+        results = gs.study(
+            catalogues,
+            target,
+            features,
+            recipe=recipe,
+            tuning=tuning,
+            bins=bins or None,
+            dm_s=dm_s,
+            dm_q=dm_q,
+            concentration=concentration,
+            seed=seed,
+            checkpoint=check_folder(output) / CHECKPOINT,
+            workers=workers,
+            executor=executor,
+            **options.table_options(mass, s, q, unit),
+        )
+    for part, reason in results.omitted.items():
+        log.info("Left out: %s. %s", part, reason)
+    for warning in warnings(results):
+        log.warning("Warning: %s", as_plain(warning))
+    print(f"Wrote {gs.write_report(results, output)}{' (synthetic data)' * results.synthetic}.")

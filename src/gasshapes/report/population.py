@@ -1,0 +1,125 @@
+"""Figures of the haloes themselves: the paper's Figures 1 and 2."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gasshapes.analysis.choices import is_single_number, rank_correlation
+from gasshapes.analysis.plan import Place
+from gasshapes.report.panels import (
+    Drawing,
+    grid,
+    legend_label,
+    name_axes,
+    place_grid,
+    running_band,
+    scatter,
+    wants_log,
+)
+from gasshapes.report.style import BLACK, BLUE, PALETTE
+from gasshapes.report.subject import Subject, short_name
+from gasshapes.report.text import as_label, joined, number, symbol
+
+
+def distributions(subject: Subject) -> Drawing:
+    """The masses of each catalogue, and the target's distribution at each shown radius."""
+    study, mass, first = subject.study, subject.plan.mass, subject.study.catalogs[0]
+    axes = grid(1, 2 if mass else 1, 2.2)[0]
+    if mass:
+        _plot_masses(subject, mass, axes[0])
+    _plot_target(subject, axes[-1])
+    medians = {place: number(np.nanmedian(place.values(first))) for place in subject.places}
+    sizes = joined(f"{len(catalog):,} haloes of {catalog.meta.name}" for catalog in study.catalogs)
+    masses = f"Left: the masses of the {sizes}. Right: the" if mass else "The"
+    return Drawing(
+        axes[0].figure,
+        f"{masses} distribution of {subject.name} in {first.meta.name}. Its median is "
+        f"{subject.at_places(medians)}.",
+    )
+
+
+def _plot_masses(subject: Subject, mass: str, axis: Axes) -> None:
+    catalogs = subject.study.catalogs
+    everything = np.concatenate([catalog[mass] for catalog in catalogs]).astype(float)
+    unit = catalogs[0].unit(mass)
+    logarithmic = wants_log(everything) or (unit == "Msun" and np.nanmin(everything) > 0)
+    scale = np.log10 if logarithmic else np.asarray
+    edges = _edges(scale(everything))
+    for catalog, color in zip(catalogs, PALETTE * len(catalogs), strict=False):
+        counts = np.histogram(scale(catalog[mass].astype(float)), edges)[0]
+        axis.stairs(
+            counts, edges, color=color, linewidth=1.3, label=legend_label(short_name(catalog.meta.name))
+        )
+    words = f"{short_name(mass)} / {symbol(unit)}" if unit else short_name(mass)
+    name_axes(axis, f"⟦log10⟧({words})" if logarithmic else words, "Haloes per bin")
+    axis.set_yscale("log")
+    axis.set_ylim(0.7, 2.5 * axis.get_ylim()[1])
+    axis.legend(loc="upper right")
+
+
+def _plot_target(subject: Subject, axis: Axes) -> None:
+    first, plan = subject.study.catalogs[0], subject.plan
+    values = {place: place.values(first) for place in subject.places}
+    pooled = np.concatenate(list(values.values()))
+    scale = np.log10 if wants_log(pooled) else np.asarray
+    edges = _edges(scale(pooled), len(first))
+    for (place, known), color in zip(values.items(), PALETTE, strict=False):
+        density = np.histogram(scale(known[np.isfinite(known)]), edges, density=True)[0]
+        whole = place.target != subject.profile
+        style = {"color": BLACK, "linestyle": "--"} if whole and subject.profile else {"color": color}
+        axis.stairs(density, edges, linewidth=1.3, label=as_label(subject.title(place)), **style)
+    words = subject.with_unit(short_name(subject.target))
+    name_axes(axis, f"⟦log10⟧({words})" if wants_log(pooled) else words, "Probability density")
+    if plan.bins and subject.profile:
+        axis.set_ylim(0, 1.45 * axis.get_ylim()[1])
+        axis.legend(loc="upper left", ncols=2, fontsize=7.5, columnspacing=1, handlelength=1.4)
+
+
+def _edges(values: np.ndarray, count: int | None = None) -> np.ndarray:
+    values = values[np.isfinite(values)]
+    return np.histogram_bin_edges(values, int(np.clip(np.sqrt(count or len(values)) * 1.2, 8, 40)))
+
+
+def correlations(subject: Subject) -> Drawing | None:
+    """The target against the concentration and the dark matter's shape at the same place."""
+    first, places = subject.study.catalogs[0], subject.places
+    rows = _companions(subject)
+    if not rows:
+        return None
+    axes, sentences = place_grid(subject, places, len(rows), 1.75, sharey=True), []
+    for row, row_axes in zip(rows, axes, strict=True):
+        found = {}
+        for place, column, axis in zip(places, map(str, row), row_axes, strict=True):
+            x, y = place.values(first, column), place.values(first)
+            scatter(axis, x, y, color=BLUE)
+            running_band(axis, x, y, BLACK, band=False)
+            if wants_log(x):
+                axis.set_xscale("log")
+            if wants_log(y):
+                axis.set_yscale("log")
+            name_axes(
+                axis, short_name(column), subject.with_unit(subject.name) if axis is row_axes[0] else ""
+            )
+            found[place] = f"{rank_correlation(x, y):.2f}".replace("-", "−")
+        sentences.append(
+            f"With {symbol(str(row[0]))} its Spearman correlation is {subject.at_places(found)}."
+        )
+    opening = f"{subject.name} against other properties, halo by halo; lines are running medians."
+    return Drawing(axes[0, 0].figure, " ".join([opening, *sentences]))
+
+
+def _companions(subject: Subject) -> list[list[str | None]]:
+    """Return, for each row of panels, the column to show at each place."""
+    plan, catalog = subject.plan, subject.study.catalogs[0]
+
+    def dark_shape(place: Place) -> str | None:
+        if place.target != subject.profile:
+            return plan.dark_shapes[place.target]
+        name = place.target.replace("_gas", "_dm")
+        return name if name != place.target and name in catalog and catalog[name].ndim == 2 else None
+
+    concentration = None if plan.concentration == subject.target else plan.concentration
+    rows = [[concentration] * len(subject.places), [dark_shape(place) for place in subject.places]]
+    leaders = [name for name in subject.ranking(subject.places[0])["feature"].tolist() if name in catalog]
+    spare = [[name] * len(subject.places) for name in leaders if is_single_number(catalog, name)]
+    usable = [row for row in rows if None not in row]
+    return (usable + [row for row in spare if row not in usable])[:2]

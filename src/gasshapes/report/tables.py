@@ -1,0 +1,197 @@
+"""The report's tables, and how they are written as CSV and LaTeX."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from gasshapes.analysis import published
+from gasshapes.analysis.results import Study
+from gasshapes.analysis.tables import distinct, from_rows, select
+from gasshapes.columns import REGISTRY
+from gasshapes.report.matching import model_name
+from gasshapes.report.rankings import SUSPECT
+from gasshapes.report.subject import Subject, set_name
+from gasshapes.report.text import as_latex, as_plain, joined, number, percent, symbol
+
+_GROUPS = {
+    "halo": "Halo properties",
+    "shapes": "Dark matter shapes",
+    "accretion": "Accretion history",
+    "baryons": "Baryon densities",
+    "potential": "Shape of the potential",
+}
+PAPER = "Paper: "  # starts the heading of every column of published values
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table and its caption. Headings and text are marked text, and numbers keep all their digits."""
+
+    table: Table
+    caption: str
+    formats: dict[str, Callable[[Any], str]] = field(default_factory=dict)
+
+    def cells(self) -> list[list[str]]:
+        """Return the rows as they are shown."""
+        return [[self._show(name, row[name]) for name in row.colnames] for row in self.table]
+
+    def is_numeric(self, heading: str) -> bool:
+        """Return whether a column holds numbers."""
+        return self.table[heading].dtype.kind in "fiu"
+
+    def _show(self, heading: str, value: Any) -> str:
+        if not self.is_numeric(heading):
+            return str(value)
+        return self.formats.get(heading, number)(value) if np.isfinite(value) else "–"
+
+    def plain(self) -> Table:
+        """Return the table for a CSV file."""
+        return Table(
+            {
+                as_plain(name): column if self.is_numeric(name) else [as_plain(text) for text in column]
+                for name, column in self.table.columns.items()
+            }
+        )
+
+    def latex(self, caption: str) -> str:
+        """Return a LaTeX table that needs no package."""
+        headings, cells = self.table.colnames, self.cells()
+        longest = [max(len(as_plain(row[index])) for row in cells) for index in range(len(headings))]
+        kinds = (
+            "r" if self.is_numeric(name) else r"p{0.5\textwidth}" if length > 60 else "l"
+            for name, length in zip(headings, longest, strict=True)
+        )
+        # Headings are stacked word by word, or wide tables would run off the page.
+        stacked = (r"\shortstack{" + as_latex(name).replace(": ", r":\\") + "}" for name in headings)
+        rows = (" & ".join(map(as_latex, row)) + r" \\" for row in cells)
+        start = [r"\begin{table*}", r"\centering\footnotesize", rf"\caption{{{as_latex(caption)}}}"]
+        head = [rf"\begin{{tabular}}{{{''.join(kinds)}}}", r"\hline", " & ".join(stacked) + r" \\", r"\hline"]
+        return "\n".join([*start, *head, *rows, r"\hline", r"\end{tabular}", r"\end{table*}", ""])
+
+
+def features(study: Study) -> Listing:
+    """The paper's Table 1: what the models learn from."""
+    plan, groups = study.plan, dict[str, list[str]]()
+    for name in dict.fromkeys(name for columns in plan.feature_sets.values() for name in columns):
+        first_set = next(key for key, columns in plan.feature_sets.items() if name in columns)
+        usual = _GROUPS.get(str(REGISTRY[name].group)) if name in REGISTRY and plan.profiles else None
+        heading = set_name(first_set) if first_set == plan.main else f"Added in “{set_name(first_set)}”"
+        groups.setdefault(usual or heading, []).append(name)
+    rows = [
+        {"Group": group, "Features": ", ".join(map(symbol, names))}
+        | {"Values per halo": sum(study.train[name][0].size for name in names)}
+        for group, names in groups.items()
+    ]
+    sets = joined(f"“{set_name(name)}”" for name in plan.feature_sets)
+    caption = f"The {sum(row['Values per halo'] for row in rows)} values per halo that the models learn from"
+    caption += f", combined into {sets}." if len(plan.feature_sets) > 1 else "."
+    if "dm" in plan.feature_sets:
+        caption += " “DM” is all but the baryon densities."
+    return Listing(from_rows(rows), caption, {"Values per halo": str})
+
+
+def hyperparameters(study: Study) -> Listing:
+    """The paper's Table 2, with the result of tuning if there is one."""
+    source, facts = study.hyperparameters, study.hyperparameters.meta
+    table = Table({"Hyperparameter": [published.HYPERPARAMETERS[name] for name in source["parameter"]]})
+    table["Used here"] = source["used"]
+    caption = f"XGBoost's settings in recipe {facts['recipe']}"
+    if "rmse" in facts:
+        table["Gain"] = source["gain"]
+        caption += (
+            f", tuned and ranked by gain: how far a parameter's best value lowers the RMSE. Tuning took the "
+            f"cross-validated RMSE from {number(facts['untuned_rmse'], 3)} to {number(facts['rmse'], 3)}."
+        )
+    else:
+        caption += ". They were not tuned for these haloes: to do so, run gasshapes tune and give --tuning."
+    table[PAPER + "optimum"], table[PAPER + "values explored"] = source["published"], source["explored"]
+    formats = dict.fromkeys(("Used here", PAPER + "optimum"), "{:g}".format) | {"Gain": percent}
+    return Listing(table, caption, formats)
+
+
+def ranges(subject: Subject) -> Listing | None:
+    """The paper's Table 3: the two leading features in each radial range."""
+    study, source = subject.study, select(subject.study.by_range, target=subject.profile)
+    rows = []
+    for name in distinct(source, "features"):
+        papers = dict(zip(published.RADIAL_RANGES, published.LEADING_FEATURES.get(name, ()), strict=False))
+        for low in distinct(source, "r_min"):
+            ranking = select(source, features=name, r_min=low)
+            high, checked = (
+                ranking["r_max"][0],
+                select(study.resolution, target=subject.profile, suspect=True),
+            )
+            suspect = any(low <= radius < high for radius in distinct(checked, "radius"))
+            row = {"Features": set_name(name), "⟦r⟧ / ⟦r200c⟧": f"{low:.3g}–{high:.3g}"}
+            for place, entry in zip(("First", "Second"), ranking, strict=False):
+                marks = "†" * (not entry["above_noise"])
+                marks += "‡" * (suspect and entry["feature"] == subject.plan.mass_feature)
+                row |= {place: f"{symbol(entry['feature'])} {marks}".strip()}
+                row |= {f"{place}: importance": entry["importance"], f"{place}: noise": entry["floor"]}
+            if subject.in_paper:
+                row[PAPER + "first two"] = ", ".join(map(symbol, papers.get((low, high), "–")))
+            rows.append(row)
+    if not rows:
+        return None
+    fullest = [row for row in rows if row["Features"] == rows[0]["Features"]]
+    leads = joined(f"{row['First']} over {row['⟦r⟧ / ⟦r200c⟧']}" for row in fullest)
+    caption = (
+        f"The leading features for {subject.name} by radial range, with their mean |SHAP value| and that of pure "
+        f"noise. With “{rows[0]['Features']}”, first is {leads} ⟦r200c⟧."
+    )
+    marks = " ".join(str(cell) for row in rows for cell in row.values())
+    caption += " †: not clear of the noise." * ("†" in marks) + f" ‡: {SUSPECT.lower()}." * ("‡" in marks)
+    return Listing(from_rows(rows), caption)
+
+
+def matching(subject: Subject) -> Listing | None:
+    """The paper's Table 4, with CAM on SHAP's choice and the default recipe added."""
+    source = select(subject.study.matching, target=subject.scalar)
+    if not source:
+        return None
+    names = [model_name(subject, row) + ", SHAP's first two" * (row["model"] == "cam_shap") for row in source]
+    headings = {"ks": "KS", "ks_p": "p-value", "spearman": "Spearman", "rmse": "RMSE"}
+    table = Table({"Model": names} | {heading: source[key] for key, heading in headings.items()})
+    formats: dict[str, Callable[[Any], str]] = {"RMSE": lambda value: number(value, 3)}
+    caption = (
+        f"Abundance matching (CAM) against XGBoost with recipe paper, for {symbol(str(subject.scalar))}. Each "
+        f"fifth of the {source['count'][0]:,} haloes is predicted from the other four. "
+        f"{names[np.argmin(source['ks'])]} has the least KS distance, {number(source['ks'].min())}, and "
+        f"{names[np.argmin(source['rmse'])]} the least RMSE, {number(source['rmse'].min(), 3)}."
+    )
+    if subject.in_paper:
+        theirs = np.array([published.MATCHING_SCORES.get(model, [np.nan] * 4) for model in source["model"]])
+        for heading, values in zip(headings.values(), theirs.T, strict=True):
+            table[PAPER + heading] = values
+            formats[PAPER + heading] = lambda value: number(value, 1 if float(f"{value:.1g}") == value else 2)
+        caption += (
+            " The paper's values are for its own haloes and features, so compare patterns, not numbers."
+        )
+    return Listing(table, caption, formats)
+
+
+def builtin(subject: Subject) -> Listing:
+    """How XGBoost's own importances rank the features, against SHAP."""
+    rows, agreeing = [], dict[str, int]()
+    for place in subject.places:
+        source = select(subject.study.builtin, **place._asdict())
+        row = {"Model": symbol(place.target) + subject.where(place) * (place.target == subject.profile)}
+        row["First by SHAP"] = symbol(source["shap_first"][0])
+        for entry in source:
+            measure = entry["measure"].replace("_", " ").capitalize()
+            row |= {f"{measure}: first": symbol(entry["first"]), f"{measure}: Spearman": entry["spearman"]}
+            agreeing[measure.lower()] = agreeing.get(measure.lower(), 0) + (
+                entry["first"] == entry["shap_first"]
+            )
+        rows.append(row)
+    caption = (
+        f"XGBoost's built-in importances against SHAP, for recipe paper with “{set_name(subject.plan.main)}”: each "
+        f"measure's first feature, and the rank correlation of its order with SHAP's. Of {len(rows)} "
+        f"model{'s' * (len(rows) > 1)}, the first feature is SHAP's in "
+        f"{joined(f'{count} by {measure}' for measure, count in agreeing.items())}."
+    )
+    formats = {name: lambda value: f"{value:.2f}".replace("-", "−") for name in rows[0] if "Spearman" in name}
+    return Listing(from_rows(rows), caption, formats)  # type: ignore[arg-type]

@@ -1,0 +1,98 @@
+"""Text that is written once and shown in HTML, LaTeX, matplotlib or CSV.
+
+A string is plain text, whoever wrote it, except for marks like ⟦s_gas⟧ that name one of our own symbols. No
+markup passes through a mark, so a column's name can never become any.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from markupsafe import Markup, escape
+
+from gasshapes.columns import REGISTRY
+from gasshapes.report.style import literal
+
+_SYMBOLS = {name: column.symbol for name, column in REGISTRY.items() if column.symbol} | {
+    "Msun": r"\mathrm{M}_\odot",
+    "log10": r"\mathrm{log}_\mathrm{10}",
+    "r": "r",
+    "S": "S",
+    "Q": "Q",
+}
+_MARK = re.compile(r"⟦(\w+|\^-?\d+)⟧")
+_GREEK = {r"\rho": "ρ", r"\Gamma": "Γ", r"\theta": "θ", r"\odot": "⊙"}
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {"σ": r"$\sigma$", "±": r"$\pm$", "×": r"$\times$", "†": r"$\dagger$", "‡": r"$\ddagger$"}
+    | {"“": "``", "”": "''", "…": r"\ldots{}", "–": "--", "−": "$-$", "\n": " ", "\N{NO-BREAK SPACE}": "~"}
+)
+
+
+def symbol(name: str) -> str:
+    """Return the mark of a column's symbol if it has one, and else its name."""
+    return f"⟦{name}⟧" if name in _SYMBOLS else name
+
+
+def number(value: float, digits: int = 2) -> str:
+    """Return a number to some significant digits, with a power of ten if it needs one."""
+    if not np.isfinite(value):
+        return "–"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    if -4 <= int(exponent) < 5:
+        return f"{value:.{max(digits - 1 - int(exponent), 0) if value else 0}f}".replace("-", "−")
+    return f"{mantissa.replace('-', '−')}×10⟦^{int(exponent)}⟧"
+
+
+def percent(share: float) -> str:
+    """Return a share as a whole percentage."""
+    return f"{100 * share:.0f}\N{NO-BREAK SPACE}%".replace("-", "−")
+
+
+def joined(words: Iterable[str]) -> str:
+    """Join words as a sentence does."""
+    *others, last = list(words) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def as_html(text: str) -> Markup:
+    """Return the text for a web page."""
+    return Markup(_render(text, lambda words: str(escape(words)), _html_symbol))
+
+
+def as_latex(text: str) -> str:
+    """Return the text for a LaTeX document."""
+    return _render(text, lambda words: words.translate(_LATEX), "${}$".format)
+
+
+def as_label(text: str) -> str:
+    """Return the text for matplotlib."""
+    # A backslash just before our own dollar would escape it.
+    return _render(text, lambda words: literal(words) + " " * words.endswith("\\"), "${}$".format)
+
+
+def as_plain(text: str) -> str:
+    """Return the text with names in place of symbols."""
+    return _MARK.sub(lambda mark: mark[1] if _tex(mark[1]) else mark[0], text)
+
+
+def _tex(name: str) -> str | None:
+    return f"^{{{name[1:]}}}" if name.startswith("^") else _SYMBOLS.get(name)
+
+
+def _render(text: str, words: Callable[[str], str], formula: Callable[[str], str]) -> str:
+    parts = _MARK.split(text)
+    marks = [formula(tex) if (tex := _tex(name)) else words(f"⟦{name}⟧") for name in parts[1::2]]
+    return "".join(words(part) + mark for part, mark in zip(parts[::2], [*marks, ""], strict=True))
+
+
+def _html_symbol(tex: str) -> str:
+    if tex.startswith("^"):
+        return f"<sup>{tex[2:-1].replace('-', '−')}</sup>"
+    for command, character in _GREEK.items():
+        tex = tex.replace(command, character)
+    upright = tex.startswith((r"\mathrm", "Γ"))
+    base, _, subscript = re.sub(r"\\mathrm|[{}]", "", tex).partition("_")
+    return (base if upright else f"<i>{base}</i>") + (f"<sub>{subscript}</sub>" if subscript else "")
