@@ -69,7 +69,7 @@ def _write_rows(output: Output, part_type: int, edges: np.ndarray, fields: Field
     """Write each run of consecutive rows to the files that it falls in."""
     rows = fields.pop("row")
     limits = np.searchsorted(rows, edges)
-    for index in np.flatnonzero(np.diff(limits)):
+    for index in np.flatnonzero(np.diff(limits)).tolist():
         low, high = limits[index : index + 2]
         breaks = [low, *(low + 1 + np.flatnonzero(np.diff(rows[low:high]) > 1)), high]
         with h5py.File(output.snapshot_file(index), "r+", locking=False) as file:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gasshapes.compiled import kernel
+from gasshapes.matrices import Matrix, blend, eigenvalues, eigenvectors, inner_kernel
 from gasshapes.properties.shells import BLOCK, locate
 
 STATUSES = np.array(["ok", "empty", "too_few", "collapsed", "incomplete"])
@@ -141,7 +142,7 @@ def _shell_sums(
     return sums[:-1]
 
 
-@kernel(no_cpython_wrapper=True)
+@inner_kernel
 def _surfaces(
     sums: np.ndarray,
     radii: np.ndarray,
@@ -159,7 +160,6 @@ def _surfaces(
             else:
                 sums[k, j] += sums[k - 1, j]
 
-    tensor, vectors = np.empty((3, 3)), np.empty((3, 3))
     for k in range(len(radii)):
         inside, outside, r = sums[k], sums[k + 1], radii[k]
         count[k] = inside[_COUNT]
@@ -167,44 +167,19 @@ def _surfaces(
             code[k] = _INCOMPLETE if r > complete_radius else _TOO_FEW if count[k] else _EMPTY
             continue
         from_inside, from_outside = 1.5 / (r * r * inside[_MASS]), 1.5 * r * r * r / inside[_MASS]
-        for row in range(3):
-            for column in range(3):
-                j = row if row == column else row + column + 2
-                tensor[row, column] = from_inside * inside[_INNER + j] + from_outside * outside[_OUTER + j]
-        _diagonalize(tensor, vectors)
-        s, q = math.exp(tensor[2, 2] - tensor[0, 0]), math.exp(tensor[1, 1] - tensor[0, 0])
+        tensor = blend(from_inside, _tensor(inside, _INNER), from_outside, _tensor(outside, _OUTER))
+        logs = eigenvalues(tensor)
+        s, q = math.exp(logs[2] - logs[0]), math.exp(logs[1] - logs[0])
         code[k] = _OK if s >= FLATTEST else _COLLAPSED
         if code[k] == _OK:
             variance = from_inside**2 * inside[_VARIANCE] + from_outside**2 * outside[_OUTER + _VARIANCE]
             error = math.sqrt(4 / 15 * variance)  # 4/15 is the variance of ux² - uz² over directions
             ratios[0, k], ratios[1, k], ratios[2, k], ratios[3, k] = s, q, s * error, q * error
-            for j in range(9):
-                axes[k, j // 3, j % 3] = vectors[j // 3, j % 3]
+            for row, vector in enumerate(eigenvectors(tensor, logs)):
+                axes[k, row, 0], axes[k, row, 1], axes[k, row, 2] = vector
 
 
-@kernel(no_cpython_wrapper=True, _nrt=False)
-def _diagonalize(tensor: np.ndarray, vectors: np.ndarray) -> None:
-    """Leave the eigenvalues on the diagonal in descending order, and the eigenvectors in `vectors`' rows."""
-    for j in range(9):
-        vectors[j // 3, j % 3] = j % 4 == 0
-    # Jacobi rotations, each by the angle that puts the larger value first.
-    negligible, idle = 1e-9 * (tensor[0, 0] + tensor[1, 1] + tensor[2, 2]), 0
-    for step in range(30):
-        p, q = ((0, 1), (0, 2), (1, 2))[step % 3]
-        gap, mixed = tensor[p, p] - tensor[q, q], 2 * tensor[p, q]
-        idle = idle + 1 if gap >= 0 and abs(mixed) <= negligible else 0
-        if idle == 3:
-            break
-        if idle:
-            continue
-        longer = abs(gap) + math.sqrt(gap * gap + mixed * mixed)
-        norm = 1 / math.sqrt(longer * longer + mixed * mixed)
-        cos, sin = (longer * norm, mixed * norm) if gap >= 0 else (mixed * norm, longer * norm)
-        for j in range(3):
-            u, v = tensor[p, j], tensor[q, j]
-            tensor[p, j], tensor[q, j] = cos * u + sin * v, cos * v - sin * u
-            u, v = vectors[p, j], vectors[q, j]
-            vectors[p, j], vectors[q, j] = cos * u + sin * v, cos * v - sin * u
-        for j in range(3):
-            u, v = tensor[j, p], tensor[j, q]
-            tensor[j, p], tensor[j, q] = cos * u + sin * v, cos * v - sin * u
+@inner_kernel
+def _tensor(sums: np.ndarray, first: int) -> Matrix:
+    xy, xz, yz = sums[first + 3], sums[first + 4], sums[first + 5]
+    return (sums[first], xy, xz), (xy, sums[first + 1], yz), (xz, yz, sums[first + 2])
