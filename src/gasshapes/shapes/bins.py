@@ -1,4 +1,4 @@
-"""Fit every bin of a profile in one compiled call, and decide which answers can be trusted."""
+"""Fit every bin of every halo in one compiled call, and decide which answers can be trusted."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gasshapes.compiled import kernel
+from gasshapes.matrices import Matrix, eigenvectors, inner_kernel
 from gasshapes.shapes.cloud import Sorted, effective_count
 from gasshapes.shapes.clumps import has_collapsed
 from gasshapes.shapes.definition import ENOUGH, MOST_ITERATIONS
@@ -21,12 +22,15 @@ from gasshapes.shapes.iteration import (
     Task,
     iterate,
 )
-from gasshapes.shapes.matrices import Matrix, eigenvectors, inner_kernel
 from gasshapes.shapes.moments import BLOCK
 from gasshapes.shapes.uncertainty import TYPICAL_SLOPE, mass_slope, ratios_with_errors, shot_noise, stiffness
 from gasshapes.shapes.window import Window, half_width
 
-_NOISIEST_SHELL, _NOISIEST_WINDOW = 0.5, 0.3  # errors of ln S; the default method is the stricter
+# Errors of ln S.
+_NOISIEST_SHELL, _NOISIEST_WINDOW = 0.5, 0.3
+_CONFIDENT = 0.15
+
+_SUSPECT = 0.25  # another code's definition is only tested for collapse below this S
 
 
 class Verdict(NamedTuple):
@@ -46,77 +50,76 @@ def _plan(cloud: Sorted, inner: float, outer: float, rule: Rule) -> Task:
 
 
 @inner_kernel
-def _judge(cloud: Sorted, fit: Fit, rule: Rule) -> Verdict:
+def _judge(cloud: Sorted, task: Task, fit: Fit, rule: Rule) -> Verdict:
     """Find a finished fit's noise, feedback included, and fail it if it is no shape."""
     d, axes = cloud.dimensions, eigenvectors(fit.shape.tensor, fit.shape.squares)
-    if fit.status != OK:
-        return Verdict(fit.status, math.nan, math.nan, axes)
-    if has_collapsed(cloud, fit.tried, axes[0], fit.window, fit.sums):
-        return Verdict(COLLAPSED, math.nan, math.nan, axes)
+    status, radius = fit.status, math.sqrt(task.shell.inner * task.shell.outer)
+    if status == OK:
+        if (
+            task.shell.outer * fit.shape.major > cloud.complete
+            or not fit.window.inner <= radius < fit.window.outer
+        ):
+            status = INCOMPLETE
+        elif rule.iterations == 0 or fit.shape.s < _SUSPECT:
+            status = COLLAPSED if has_collapsed(cloud, fit.tried, axes[0], fit.window, fit.sums) else OK
+    if status != OK:
+        return Verdict(status, math.nan, math.nan, axes)
 
     noise, slope, held = shot_noise(fit.sums, d), TYPICAL_SLOPE, True
     if fit.steps > 1 or rule.converge:
         slope, slope_error = mass_slope(cloud, fit.tried, fit.window, fit.sums)
         if rule.converge:
+            # Only a falling density holds a shape in place. A small error bar must be sure of it.
             noise /= stiffness(slope, d)
-            held = d - slope > 2.5 * slope_error and fit.wander < noise
+            held = d - slope > slope_error * (2.5 if noise < _CONFIDENT else 1.0)
         else:
             echo = min(max(1 - stiffness(slope, d), 0.0), 0.999)
             noise *= (1 - echo**fit.steps) / (1 - echo)
     noisiest = _NOISIEST_WINDOW if fit.window.smooth else _NOISIEST_SHELL
-    return Verdict(UNCONVERGED if not held else OK if noise < noisiest else TOO_FEW, noise, slope, axes)
+    status = UNCONVERGED if not held or fit.wander > noise else OK if noise < noisiest else TOO_FEW
+    return Verdict(status, noise, slope, axes)
+
+
+@inner_kernel
+def _fit_halo(cloud: Sorted, edges: np.ndarray, rule: Rule, history: np.ndarray, out: np.ndarray) -> None:
+    """Fill the rows of `out`, which come as NaN: status, count, width, S, Q, their errors, nine axes."""
+    d = cloud.dimensions
+    sphere = ellipsoid_of(unit_tensor(d), d, rule.fixed)
+    guess, slope, warm, smooth = sphere, TYPICAL_SLOPE, False, False
+    for i in range(len(edges) - 1):
+        if edges[i + 1] > cloud.complete:
+            out[i, 0], out[i, 1] = INCOMPLETE, 0
+            continue
+        task = _plan(cloud, edges[i], edges[i + 1], rule)
+        # The last bin's answer is nearly this one's. If that start leads astray, the sphere gets its turn.
+        warm = warm and task.hasten and smooth == (task.half > 0)
+        while True:
+            if not warm:
+                guess, slope = sphere, TYPICAL_SLOPE
+            fit = iterate(cloud, task, rule, guess, slope, history)
+            verdict = _judge(cloud, task, fit, rule)
+            if verdict.status == OK or not warm:
+                break
+            warm = False
+        guess, slope, smooth = fit.shape, verdict.slope, task.half > 0
+        warm = verdict.status == OK and task.hasten
+
+        out[i, 0], out[i, 1] = verdict.status, fit.sums.count
+        out[i, 2] = math.log(fit.window.outer / fit.window.inner)
+        if verdict.status == OK:
+            out[i, 3], out[i, 4], out[i, 5], out[i, 6] = ratios_with_errors(guess, verdict.noise, d, smooth)
+            for row in range(3):
+                out[i, 7 + 3 * row], out[i, 8 + 3 * row], out[i, 9 + 3 * row] = verdict.axes[row]
 
 
 @kernel()
-def fit_bins(
-    arrays: tuple,
-    edges: np.ndarray,
-    options: tuple,
-    complete_radius: float,
-    values: np.ndarray,
-    axes: np.ndarray,
-    tallies: np.ndarray,
-) -> None:
-    """Fill `values` with rows S, Q, their errors and width, and `tallies` with rows count and status."""
-    particles, buckets, d, first_key, nearest, farthest = arrays
+def fit_bins(arrays: tuple, edges: np.ndarray, complete: np.ndarray, options: tuple, out: np.ndarray) -> None:
+    """Fill `out` (haloes, bins, 16) from a cloud's arrays and the fields of a `Rule`."""
+    particles, buckets, extents, d = arrays
     scratch, history = np.empty((2, BLOCK), np.float32), np.empty((MOST_ITERATIONS, 2))
-    cloud = Sorted(particles, buckets, d, first_key, nearest, min(farthest, complete_radius), scratch)
-    rule = Rule(*options)
-    sphere = ellipsoid_of(unit_tensor(d), d, rule.fixed)
-    guess, slope, warm, was_smooth = sphere, TYPICAL_SLOPE, False, False
-    for i in range(len(edges) - 1):
-        status, count, width = INCOMPLETE, 0.0, math.nan
-        ratios, directions = (math.nan, math.nan, math.nan, math.nan), sphere.tensor
-        if edges[i + 1] <= complete_radius:
-            task = _plan(cloud, edges[i], edges[i + 1], rule)
-            # The last bin's answer is nearly this one's. If that start leads astray, the sphere gets its turn.
-            warm = warm and task.hasten and was_smooth == (task.half > 0)
-            while True:
-                fit = iterate(
-                    cloud, task, rule, guess if warm else sphere, slope if warm else TYPICAL_SLOPE, history
-                )
-                verdict = _judge(cloud, fit, rule)
-                if verdict.status == OK or not warm:
-                    break
-                warm = False
-            status, count, width = (
-                verdict.status,
-                fit.sums.count,
-                math.log(fit.window.outer / fit.window.inner),
-            )
-            if status == OK and edges[i + 1] * fit.shape.major > complete_radius:
-                status = INCOMPLETE
-            guess, slope, warm, was_smooth = (
-                fit.shape,
-                verdict.slope,
-                status == OK and task.hasten,
-                task.half > 0,
-            )
-            if status == OK:
-                ratios = ratios_with_errors(guess.s, guess.q, verdict.noise, d, was_smooth)
-                directions = verdict.axes
-        values[0, i], values[1, i], values[2, i], values[3, i] = ratios
-        values[4, i], tallies[0, i], tallies[1, i] = width, count, status
-        for row in range(3):
-            for column in range(3):
-                axes[i, row, column] = directions[row][column] if status == OK else math.nan
+    for i in range(len(out)):
+        # An edge that lies on the complete sphere may have been rounded past it.
+        radius = complete[i] * (1 + 1e-6)
+        first_key, nearest, farthest = int(extents[i, 0]), extents[i, 1], min(extents[i, 2], radius)
+        cloud = Sorted(particles, buckets[i], d, first_key, nearest, farthest, radius, scratch)
+        _fit_halo(cloud, edges[i], Rule(*options), history, out[i])

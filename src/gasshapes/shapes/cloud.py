@@ -6,44 +6,54 @@ from typing import NamedTuple
 import numpy as np
 
 from gasshapes.compiled import kernel
-from gasshapes.shapes.matrices import inner_kernel, vector_kernel
+from gasshapes.matrices import inner_kernel, vector_kernel
 
 # The top bits of a float32 r² are a free logarithm. Dropping 20 leaves 16 buckets per doubling of r.
 _DROPPED_BITS = 20
 _BUCKETS = 320  # a factor of 1e6 in radius; whatever lies further in shares the first
+_INFINITY_BITS, _TINY_BITS = np.array([np.inf, np.finfo(np.float32).tiny], np.float32).view(np.int32)
+_EQUAL = np.empty(0, np.float32)
 
 
 class Cloud:
     """Centred particles, sorted once for any number of shape measurements.
 
-    Nothing is checked: x, y and z are contiguous, finite float32 arrays, and `mass` is one more that is nowhere
-    negative, or None for equal masses. For a flat cloud, `dimensions` is 2 and z is zero.
+    Nothing is checked: x, y and z are contiguous, finite float32 arrays, and `mass` is one more that is
+    nowhere negative, or None for equal masses. For a flat cloud, `dimensions` is 2 and z is zero.
+    To hold many haloes, `ranges` gives each one's start and stop row as int64 (haloes, 2).
     """
 
     def __init__(
-        self, x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray | None = None, dimensions: int = 3
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        z: np.ndarray,
+        mass: np.ndarray | None = None,
+        dimensions: int = 3,
+        ranges: np.ndarray | None = None,
     ) -> None:
-        count = len(x)
-        if mass is None:
-            mass = np.ones(count, np.float32)
-        particles, buckets = np.empty((4, count), np.float32), np.zeros((3, _BUCKETS + 1))
-        extent = _sort(x, y, z, mass, np.empty(count, np.uint16), particles, buckets)
-        # The fields of `Sorted`, as a plain tuple, which numba takes in much faster than a named one.
-        self.arrays = (particles, buckets, dimensions, *extent)
-
-    def __len__(self) -> int:
-        return self.arrays[0].shape[1]
+        self.single = ranges is None
+        ranges = (
+            np.array([[0, len(x)]], np.int64) if ranges is None else np.ascontiguousarray(ranges, np.int64)
+        )
+        sizes = ranges[:, 1] - ranges[:, 0]
+        particles, keys = np.empty((4, sizes.sum()), np.float32), np.empty(sizes.max(initial=0), np.uint16)
+        buckets, extents = np.zeros((len(ranges), 3, _BUCKETS + 1)), np.empty((len(ranges), 3))
+        _sort(x, y, z, _EQUAL if mass is None else mass, ranges, keys, particles, buckets, extents)
+        # A plain tuple, which numba takes in much faster than a named one.
+        self.arrays = (particles, buckets, extents, dimensions)
 
 
 class Sorted(NamedTuple):
-    """A cloud as kernels see it."""
+    """One halo of a cloud, as kernels see it."""
 
-    particles: np.ndarray  # rows x, y, z and mass over the greatest mass
+    particles: np.ndarray  # rows x, y, z and mass over the halo's greatest
     buckets: np.ndarray  # rows: first particle, Σ m, Σ m²
     dimensions: int
     first_key: int
     nearest: float
     farthest: float
+    complete: float  # the radius inside which no particle is missing
     scratch: np.ndarray  # two rows for one block of particles, private to the thread
 
 
@@ -53,38 +63,48 @@ def _sort(
     y: np.ndarray,
     z: np.ndarray,
     mass: np.ndarray,
+    ranges: np.ndarray,
     keys: np.ndarray,
     particles: np.ndarray,
     buckets: np.ndarray,
-) -> tuple[int, float, float]:
-    """Fill `particles` and `buckets` by a counting sort; return the first key and the extreme radii."""
-    # Floats that are not negative order as their bits do, and integer extremes compile to vector instructions.
-    least, most, heaviest = np.int32(0x7F800000), np.int32(0), np.int32(0x00800000)
-    for i in range(len(x)):
-        bits = np.float32(x[i] * x[i] + y[i] * y[i] + z[i] * z[i]).view(np.int32)
-        least, most = min(least, bits), max(most, bits)
-        heaviest = max(heaviest, np.float32(mass[i]).view(np.int32))
-        keys[i] = bits >> _DROPPED_BITS
-    first_key = (most >> _DROPPED_BITS) - _BUCKETS + 1
-    scale = np.float32(1) / np.int32(heaviest).view(np.float32)
+    extents: np.ndarray,
+) -> None:
+    """Fill `particles` and `buckets` by counting sorts, and `extents` with first keys and extreme radii."""
+    filled, equal = np.uint64(0), len(mass) == 0
+    for halo in range(len(ranges)):
+        start, size = np.uint64(ranges[halo, 0]), np.uint64(ranges[halo, 1] - ranges[halo, 0])
+        # Floats of one sign order as their bits do, and integer extremes compile to vector instructions.
+        least, most, heaviest = _INFINITY_BITS, np.int32(0), _TINY_BITS
+        for i in range(size):
+            row = start + i
+            bits = np.float32(x[row] * x[row] + y[row] * y[row] + z[row] * z[row]).view(np.int32)
+            least, most, keys[i] = min(least, bits), max(most, bits), bits >> _DROPPED_BITS
+        for i in range(np.uint64(0) if equal else size):
+            heaviest = max(heaviest, np.float32(mass[start + i]).view(np.int32))
+        first_key, scale = (most >> _DROPPED_BITS) - _BUCKETS + 1, np.float32(1) / _float(heaviest)
+        extents[halo, 0] = first_key
+        extents[halo, 1], extents[halo, 2] = math.sqrt(_float(least)), math.sqrt(_float(most))
 
-    ends = buckets[0].view(np.uint64)
-    for key in keys:
-        ends[np.uint64(max(key - first_key, 0))] += np.uint64(1)
-    for bucket in range(_BUCKETS):
-        ends[bucket + 1] += ends[bucket]
-    for j in range(len(x)):
-        i = np.uint64(j)
-        slot = np.uint64(max(keys[i] - first_key, 0))
-        at = ends[slot] - np.uint64(1)
-        ends[slot] = at
-        particles[0, at], particles[1, at], particles[2, at] = x[i], y[i], z[i]
-        particles[3, at] = mass[i] * scale
+        ends = buckets[halo, 0].view(np.uint64)
+        ends[0] = filled
+        for i in range(size):
+            ends[np.uint64(max(keys[i] - first_key, 0))] += np.uint64(1)
+        for bucket in range(_BUCKETS):
+            ends[bucket + 1] += ends[bucket]
+        for i in range(size):
+            row, slot = start + i, np.uint64(max(keys[i] - first_key, 0))
+            ends[slot] = at = ends[slot] - np.uint64(1)
+            particles[0, at], particles[1, at], particles[2, at] = x[row], y[row], z[row]
+            particles[3, at] = np.float32(1) if equal else mass[row] * scale
+        for bucket in range(_BUCKETS + 1):
+            buckets[halo, 0, bucket] = ends[bucket]
+        _weigh_buckets(particles[3], buckets[halo])
+        filled += size
 
-    for bucket in range(_BUCKETS + 1):
-        buckets[0, bucket] = ends[bucket]
-    _weigh_buckets(particles[3], buckets)
-    return first_key, math.sqrt(np.int32(least).view(np.float32)), math.sqrt(np.int32(most).view(np.float32))
+
+@inner_kernel
+def _float(bits: np.int32) -> np.float32:
+    return np.int32(bits).view(np.float32)
 
 
 @vector_kernel

@@ -1,16 +1,16 @@
 """Tell a flat or elongated body from an ellipsoid that has closed in on a clump.
 
-Stretch a fitted ellipsoid into a sphere and a smooth body covers its sky evenly, however flat it was. A clump does not.
-The limits let through the lopsided outskirts of simulated haloes, and stop what planted clumps lead to.
+Stretch a fitted ellipsoid into a sphere, and a smooth body covers its sky evenly, however flat it was.
+A clump does not. The limits pass the lopsided outskirts of simulated haloes and stop planted clumps.
 """
 
 import math
 
 import numpy as np
 
+from gasshapes.matrices import Vector, inner_kernel, mix, vector_kernel
 from gasshapes.shapes.cloud import Sorted, effective_count
 from gasshapes.shapes.ellipsoid import Ellipsoid
-from gasshapes.shapes.matrices import Vector, inner_kernel, mix, vector_kernel
 from gasshapes.shapes.moments import BLOCK, Moments, f32, rows_of, weigh_block
 from gasshapes.shapes.window import Window
 

@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gasshapes.shapes.definition import FIXED
-from gasshapes.shapes.matrices import (
+from gasshapes.matrices import (
     Matrix,
     Vector,
     adjugate,
@@ -16,6 +15,7 @@ from gasshapes.shapes.matrices import (
     product,
     trace,
 )
+from gasshapes.shapes.definition import FIXED
 
 _VOLUME, _MEAN = FIXED.index("volume"), FIXED.index("mean")
 

@@ -70,6 +70,14 @@ def lengths(name: str, values: Any, positions: Any) -> np.ndarray:
     return numbers(name, values).astype(np.float64)
 
 
+def length(name: str, value: Any, positions: Any) -> float:
+    """Return one length above zero in the unit of `positions`, or infinity for None."""
+    number = np.array(math.inf) if value is None else lengths(name, value, positions)
+    if number.shape != () or not number > 0:
+        raise InputError(f"{name} is {number}. Give one length above zero.")
+    return float(number)
+
+
 def weights(masses: Any, count: int) -> np.ndarray | None:
     """Return float32 weights of at most 1, or None where all are equal by construction."""
     if masses is None:
@@ -108,19 +116,13 @@ class Frame:
         check_finite("center", center)
         if center.shape != (3,):
             raise InputError(f"center has shape {center.shape}. Give its x, y and z.")
-        radius = (
-            np.array(math.inf)
-            if complete_radius is None
-            else lengths("complete_radius", complete_radius, positions)
-        )
-        if radius.shape != () or not radius > 0:
-            raise InputError(f"complete_radius is {radius}. Give one radius above zero.")
+        radius = length("complete_radius", complete_radius, positions)
         if box_size is None:
-            return cls(edges, center, np.zeros(3), float(radius))
+            return cls(edges, center, np.zeros(3), radius)
         box = lengths("box_size", box_size, positions)
         if box.shape not in ((), (3,)) or not (np.isfinite(box) & (box > 0)).all():
             raise InputError(f"box_size is {box}. Give one length above zero, or three.")
-        return cls(edges, center, np.full(3, box), min(float(radius), box.min() / 2))
+        return cls(edges, center, np.full(3, box), min(radius, box.min() / 2))
 
     @property
     def scale(self) -> float:

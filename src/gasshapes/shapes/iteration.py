@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gasshapes.matrices import Matrix, inner_kernel
 from gasshapes.shapes.cloud import Sorted
 from gasshapes.shapes.ellipsoid import Ellipsoid, distort, ellipsoid_of, mismatch, overlap
-from gasshapes.shapes.matrices import inner_kernel
 from gasshapes.shapes.moments import Moments, moments
 from gasshapes.shapes.uncertainty import shot_noise, stiffness
 from gasshapes.shapes.window import Window, smooth_window
@@ -17,7 +17,7 @@ OK, EMPTY, TOO_FEW, COLLAPSED, UNCONVERGED, INCOMPLETE = range(len(STATUSES))
 
 _FEWEST = 20  # effective particles
 _FLATTEST = 0.02  # float32 cannot place particles in a much thinner ellipsoid
-_PATIENCE = 100  # iterations
+_PATIENCE, _MEMORY = 60, 15  # iterations
 
 
 class Rule(NamedTuple):
@@ -42,7 +42,7 @@ class Task(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """Where an iteration ended. `sums` were taken over `window` of the ellipsoid `tried`, and gave `shape`."""
+    """Where an iteration ended. `sums` over `window` of the ellipsoid `tried` gave `shape`."""
 
     status: int
     shape: Ellipsoid
@@ -50,19 +50,25 @@ class Fit(NamedTuple):
     window: Window
     sums: Moments
     steps: int
-    wander: float  # the relative range of S or Q over the cycle that it ended in
+    wander: float  # how far S or Q strayed, relatively, if it ended in a cycle or ran out of patience
 
 
 @inner_kernel
-def _cycle_range(history: np.ndarray, step: int, closeness: float) -> float:
-    """Return the relative range of S or Q since they last had their present values, or -1 if they never did."""
-    s, q, widest = history[step, 0], history[step, 1], 0.0
-    for earlier in range(step - 1, -1, -1):
+def _wander(history: np.ndarray, steps: int, closeness: float) -> tuple[bool, float]:
+    """Return whether S and Q had their present values lately, and how far they have strayed since."""
+    s, q, widest = history[steps - 1, 0], history[steps - 1, 1], 0.0
+    for earlier in range(steps - 2, max(steps - 2 - _MEMORY, -1), -1):
         apart = max(abs(history[earlier, 0] / s - 1), abs(history[earlier, 1] / q - 1))
         if apart < closeness:
-            return widest
+            return True, widest
         widest = max(widest, apart)
-    return -1.0
+    return False, widest
+
+
+@inner_kernel
+def _next_gain(gain: float, distortion: Matrix, previous: Matrix) -> float:
+    """Return the secant's gain: what is left of the last distortion shows how short that step fell."""
+    return gain / max(1 - overlap(distortion, previous) / overlap(previous, previous), 0.5)
 
 
 @inner_kernel
@@ -71,7 +77,7 @@ def iterate(
 ) -> Fit:
     """Iterate from a guess at the shape and at the slope of mass per unit ln r."""
     d, smooth = cloud.dimensions, task.half > 0
-    window, gain, previous, most, step = task.shell, 1.0, shape.tensor, 0.0, 0
+    window, gain, previous, most, steps = task.shell, 1.0, shape.tensor, 0.0, np.int64(0)
     while True:
         tried = shape
         if smooth:
@@ -79,30 +85,30 @@ def iterate(
         sums = moments(cloud, tried, window)
         most = max(most, sums.count)
         if not sums.effective >= _FEWEST:
-            status = EMPTY if most == 0 else COLLAPSED if sums.count < most / 3 else TOO_FEW
-            return Fit(status, shape, tried, window, sums, step, 0.0)
+            shed = most >= 3 * max(sums.count, _FEWEST)
+            return Fit(
+                COLLAPSED if shed else TOO_FEW if most else EMPTY, shape, tried, window, sums, steps, 0.0
+            )
 
         distortion = mismatch(tried, sums.tensor, d)
-        size = math.sqrt(abs(overlap(distortion, distortion)) / 8)  # about the plain step's change in ln S
+        size = math.sqrt(abs(overlap(distortion, distortion)) / 8)  # about a plain step's change in ln S
         centred = abs(sums.slope - slope) < 0.5
         slope = sums.slope if smooth else slope
         if task.hasten:
-            # First Newton's step. Then the secant's: what is left of the last distortion shows how short it fell.
-            left = overlap(distortion, previous) / overlap(previous, previous)
-            gain = 1 / max(stiffness(slope, d), 0.1) if step == 0 else gain / max(1 - left, 0.5)
+            gain = _next_gain(gain, distortion, previous) if steps else 1 / max(stiffness(slope, d), 0.1)
             gain = min(max(gain, 0.3), 10.0, max(1.0, 0.25 / size))
         shape = ellipsoid_of(distort(tried, distortion, gain), d, rule.fixed)
         if not shape.s > _FLATTEST:
-            return Fit(COLLAPSED, shape, tried, window, sums, step, 0.0)
+            return Fit(COLLAPSED, shape, tried, window, sums, steps, 0.0)
 
-        history[step, 0], history[step, 1] = shape.s, shape.q
-        cycle = (
-            _cycle_range(history, step, rule.tolerance / 100) if rule.converge and not task.hasten else -1.0
-        )
+        history[steps, 0], history[steps, 1] = shape.s, shape.q
+        previous, steps = distortion, steps + 1
         change = size if task.hasten else max(abs(shape.s / tried.s - 1), abs(shape.q / tried.q - 1))
         settled = smooth and rule.to_noise and centred and size < shot_noise(sums, d) / 2
-        previous, step = distortion, step + 1
-        if change < rule.tolerance or settled or cycle >= 0 or step == rule.iterations:
-            return Fit(OK, shape, tried, window, sums, step, max(cycle, 0.0))
-        if step == _PATIENCE and rule.iterations == 0:
-            return Fit(UNCONVERGED, shape, tried, window, sums, step, 0.0)
+        if change < rule.tolerance or settled or steps == rule.iterations:
+            return Fit(OK, shape, tried, window, sums, steps, 0.0)
+        if rule.iterations == 0:
+            # Particles that cross a sharp edge can keep a shape astir for ever, within its noise or not.
+            cycling, wander = _wander(history, steps, rule.tolerance / 100)
+            if (cycling and not task.hasten) or steps == _PATIENCE:
+                return Fit(OK, shape, tried, window, sums, steps, wander)

@@ -1,7 +1,7 @@
 """The loops over particles that every method, option and preset goes through.
 
-They never branch on a particle, so they compile to vector instructions. Weighing and summing are separate loops
-because together they need more registers than a core has.
+They never branch on a particle, so they compile to vector instructions. Weighing and summing are separate
+loops because together they need more registers than a core has.
 """
 
 import math
@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gasshapes.shapes.cloud import Sorted, rows_between
-from gasshapes.shapes.ellipsoid import Ellipsoid, overlap
-from gasshapes.shapes.matrices import (
+from gasshapes.matrices import (
     Matrix,
     Vector,
     apply,
@@ -22,6 +20,8 @@ from gasshapes.shapes.matrices import (
     mix,
     vector_kernel,
 )
+from gasshapes.shapes.cloud import Sorted, rows_between
+from gasshapes.shapes.ellipsoid import Ellipsoid, overlap
 from gasshapes.shapes.window import Window, arch
 
 BLOCK = 1024  # stays in the first cache, and keeps float32 sums accurate; blocks are added in float64
@@ -56,7 +56,7 @@ def weigh_block(cloud: Sorted, start: int, size: int, metric: Matrix, window: Wi
         r2 = x * (a * x + ab * y + ac * z) + y * (b * y + bc * z) + c * z * z
         inside = (r2 >= inner2) & (r2 < outer2)
         weight = mass if inside else f32(0)
-        count += f32(1) if inside else f32(0)
+        count += f32(1) if weight > 0 else f32(0)
         if window.reduced:
             inverse = f32(1) / (r2 + f32(1e-36))
             rising, dropping = rise * inverse, drop * r2

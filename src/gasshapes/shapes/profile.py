@@ -1,7 +1,7 @@
 """Axis ratios, errors and principal axes against radius."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -68,37 +68,38 @@ def shape_profile(
         center: the ellipsoids' centre; the origin by default.
         box_size: the period of the box, as one length or three.
         method: "adaptive", "shell", "paper", "enclosed", or a `ShapeDefinition`.
-        complete_radius: the particles are complete only inside this sphere. Bins that need more are "incomplete".
+        complete_radius: the particles cover only this sphere. Bins that need more are "incomplete".
         **options: `weighting`, `fixed`, `tolerance` and `iterations` as in `ShapeDefinition`, or
             `preset`: "pynbody", "rockstar" or "ahf".
     """
     definition = ShapeDefinition.from_options(method, **options)
     frame = Frame.of(positions, edges, center, box_size, complete_radius)
     x, y, z = frame.offsets(vectors("positions", positions))
-    return measure_in_frame(Cloud(x, y, z, weights(masses, len(x))), frame, definition)
-
-
-def measure_in_frame(cloud: Cloud, frame: Frame, definition: ShapeDefinition) -> ShapeProfile:
-    """Measure a cloud made from a frame's scaled offsets."""
+    cloud = Cloud(x, y, z, weights(masses, len(x)))
     profile = measure_shapes(
         cloud, frame.edges * frame.scale, definition, frame.complete_radius * frame.scale
     )
-    return replace(profile, edges=frame.edges)
+    profile.edges = frame.edges
+    return profile
 
 
 def measure_shapes(
-    cloud: Cloud, edges: ArrayLike, definition: ShapeDefinition, complete_radius: float = math.inf
+    cloud: Cloud, edges: ArrayLike, definition: ShapeDefinition, complete_radius: ArrayLike = math.inf
 ) -> ShapeProfile:
-    """Return a cloud's shape profile. Nothing is checked, and the GIL is released for the work."""
-    edges = np.ascontiguousarray(edges, np.float64)
-    bins = len(edges) - 1
-    values, axes, tallies = np.empty((5, bins)), np.empty((bins, 3, 3)), np.empty((2, bins), np.int64)
-    # An edge that lies on the complete sphere may have been rounded past it.
-    fit_bins(
-        cloud.arrays, edges, _rule(definition), float(complete_radius) * (1 + 1e-6), values, axes, tallies
-    )
+    """Return a cloud's shape profile. Nothing is checked, and the GIL is released for the work.
+
+    For a cloud of many haloes, `edges` has a row for each, `complete_radius` may have a value for each,
+    and every array of the result gains a first axis.
+    """
+    edges = np.array(edges, np.float64, order="C", ndmin=2)
+    out = np.full((len(edges), edges.shape[1] - 1, 16), np.nan)
+    fit_bins(cloud.arrays, edges, np.full(len(edges), complete_radius, np.float64), _rule(definition), out)
+    if cloud.single:
+        edges, out = edges[0], out[0]
+    code, count, width, s, q, s_error, q_error = (out[..., column] for column in range(7))
+    axes = out[..., 7:].reshape(*s.shape, 3, 3)
     return ShapeProfile(
-        edges, values[0], values[1], values[2], values[3], axes, tallies[0], values[4], tallies[1]
+        edges, s, q, s_error, q_error, axes, count.astype(np.int64), width, code.astype(np.int8)
     )
 
 

@@ -1,14 +1,14 @@
-"""Error bars: shot noise, its amplification by the iteration, and the bias that comes from sorting noisy axes.
+"""Error bars: shot noise, its amplification by the iteration, and the bias of sorting noisy axes.
 
-Noise pushes the sorted axes apart, so that a sphere never reads as round. Gaps here are differences of ln(axis),
-in units of their own noise. The constants were set on random symmetric matrices, which is what that noise is.
+Noise pushes the sorted axes apart, so that a sphere never reads as round. Gaps here are differences of
+ln(axis) in units of their own noise, which is a random symmetric matrix; the constants were set on those.
 """
 
 import math
 
+from gasshapes.matrices import inner_kernel
 from gasshapes.shapes.cloud import Sorted
 from gasshapes.shapes.ellipsoid import Ellipsoid
-from gasshapes.shapes.matrices import inner_kernel
 from gasshapes.shapes.moments import Moments, moments
 from gasshapes.shapes.window import Window, half_width, smooth_window
 
@@ -28,7 +28,7 @@ def shot_noise(sums: Moments, dimensions: int) -> float:
 def stiffness(slope: float, dimensions: int) -> float:
     """Return the share of a wrong shape that one plain step removes: γ/5 where density falls as r^-γ.
 
-    The rest only echoes the ellipsoid that chose the particles, so convergence amplifies noise by the inverse.
+    The rest only echoes the ellipsoid that chose the particles, so convergence divides noise by this.
     `slope` is that of mass per unit ln r, which is 3 - γ.
     """
     return (dimensions - slope) / (dimensions + 2)
@@ -46,29 +46,31 @@ def mass_slope(cloud: Sorted, ellipsoid: Ellipsoid, window: Window, sums: Moment
     if window.smooth:
         return sums.slope, 3.5 * chance / width
     # Sharp edges have no derivative, so compare with a smaller copy, which never leaves the particles.
-    shrink = min(max(15 * chance, 0.1), 0.5) if window.inner > 0 else 0.1
+    shrink = min(max(15 * chance, 0.1), 0.5) if window.inner > 0 else min(max(4 * chance, 0.05), 0.5)
     factor = math.exp(-shrink)
-    smaller = moments(
-        cloud, ellipsoid, Window(window.inner * factor, window.outer * factor, False, window.reduced)
-    )
-    slope = math.log(sums.pull / smaller.pull) / shrink - (0 if window.reduced else 2)
-    exchanged = min(1.0, shrink / width) if window.inner > 0 else 0.25
-    return slope, math.sqrt(2 * exchanged) * chance / shrink
+    smaller = Window(window.inner * factor, window.outer * factor, False, window.reduced)
+    growth = sums.pull / moments(cloud, ellipsoid, smaller).pull
+    # Only the particles that the two do not share add noise.
+    unshared = 2 * min(1.0, shrink / width) if window.inner > 0 else abs(growth - 1)
+    return math.log(growth) / shrink - (0 if window.reduced else 2), math.sqrt(unshared) * chance / shrink
 
 
 @inner_kernel
 def _repulsion(gap: float) -> float:
-    """Return how far noise has pushed each of two axes: 1 / (4 gap) to second order, a little more when close."""
+    """Return how far noise has pushed each of two axes: 1 / (4 gap) to second order, more when close."""
     return 0.3 * gap / (gap * gap + 0.02)
 
 
 @inner_kernel
 def _unbiased_gaps(upper: float, lower: float, dimensions: int) -> tuple[float, float]:
     """Return the major-to-intermediate and intermediate-to-minor gaps without their repulsion."""
-    if dimensions == 2:
-        return max(upper - 2 * _repulsion(upper), 0.0), 0.0
     above, below, across = _repulsion(upper), _repulsion(lower), _repulsion(upper + lower)
-    return max(upper - 2 * above + below - across, 0.0), max(lower - 2 * below + above - across, 0.0)
+    if dimensions == 2:
+        across = 0.0
+    # A little of each gap is kept, so that the axes stay in order and rounder never ties with round.
+    return max(upper - 2 * above + below - across, 0.1 * upper), max(
+        lower - 2 * below + above - across, 0.1 * lower
+    )
 
 
 @inner_kernel
@@ -84,13 +86,13 @@ def _ratio_with_error(
 
 @inner_kernel
 def ratios_with_errors(
-    s: float, q: float, noise: float, dimensions: int, debias: bool
+    shape: Ellipsoid, noise: float, dimensions: int, debias: bool
 ) -> tuple[float, float, float, float]:
-    """Return S, Q and their 1σ errors, given the noise of ln S. The bias is removed, or else joins the error."""
-    upper, lower = -math.log(q) / noise, math.log(q / s) / noise
+    """Return S, Q and their 1σ errors, given the noise of ln S. Bias is removed, or joins the error."""
+    upper, lower = -math.log(shape.q) / noise, math.log(shape.q / shape.s) / noise
     true_upper, true_lower = _unbiased_gaps(upper, lower, dimensions)
     q, q_error = _ratio_with_error(upper, true_upper, noise, _CIRCLE, debias)
     if dimensions == 2:
         return q, q, q_error, q_error
     s, s_error = _ratio_with_error(upper + lower, true_upper + true_lower, noise, _SPHERE, debias)
-    return min(s, q), q, s_error, q_error
+    return s, q, s_error, q_error

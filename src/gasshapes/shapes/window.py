@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gasshapes.matrices import inner_kernel
 from gasshapes.shapes.cloud import Sorted
 from gasshapes.shapes.definition import ENOUGH, WIDEST
 from gasshapes.shapes.ellipsoid import Ellipsoid
-from gasshapes.shapes.matrices import inner_kernel
 
 # A smooth window of half-width h is as noisy as a shell 1.7 h wide, and its variance in ln r is 0.21 h².
 _EQUIVALENT_WIDTH = 1.7
@@ -30,7 +30,7 @@ class Window(NamedTuple):
 def arch(window: Window) -> tuple[np.float32, np.float32, np.float32]:
     """Return (top, rise, drop) such that top - rise / r² - drop r² is the weight inside the window.
 
-    For a smooth window that is 1 - sinh²(ln r/r0) / sinh²(half-width), up to a factor, and needs no logarithm.
+    For a smooth window that is 1 - sinh²(ln r/r0) / sinh²(half-width), up to a factor, with no logarithm.
     """
     if not window.smooth:
         return np.float32(1), np.float32(0), np.float32(0)
@@ -47,7 +47,7 @@ def half_width(cloud: Sorted, shell: Window, count: float) -> float:
     own = math.log(outer / inner) / _EQUIVALENT_WIDTH
     half = own * ENOUGH / count
     if half > _WIDE:
-        # Past this, resolution is given up slowly: noise and blur balance at a width that goes as count^(-1/5).
+        # Give up resolution slowly from here: noise and blur balance at a width of about count^(-1/5).
         half = min(_WIDE * (half / _WIDE) ** 0.22, WIDEST)
     return half if half > own else 0.0
 
@@ -56,7 +56,7 @@ def half_width(cloud: Sorted, shell: Window, count: float) -> float:
 def smooth_window(cloud: Sorted, shell: Window, half: float, ellipsoid: Ellipsoid, slope: float) -> Window:
     """Return a window whose weight is centred on a shell, and which no edge of the particles cuts.
 
-    Mass per unit ln r rises as r^slope, which drags the weight outwards, so the window leans inwards to match.
+    Mass per unit ln r rises as r^slope, which drags the weight outwards, so the window leans inwards.
     """
     centre = math.sqrt(shell.inner * shell.outer)
     room_out = math.log(cloud.farthest / (centre * ellipsoid.major))
