@@ -22,7 +22,10 @@ from .report.halo_profiles import plot_population as plot_population
 from .report.halo_profiles import plot_profile as plot_profile
 from .report.page import write_report as write_report
 from .shapes.definition import ShapeDefinition as ShapeDefinition
+from .shapes.orientation import misalignment as misalignment
 from .shapes.profile import ShapeProfile as ShapeProfile
 from .shapes.profile import shape_profile as shape_profile
+from .shapes.projection import projected_profile as projected_profile
 from .shapes.tensors import shapes_from_tensors as shapes_from_tensors
+from .shapes.velocity import velocity_profile as velocity_profile
 from .simulations.download import download as download
