@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from gasshapes.cli.cutout_options import Branches, Center, Entries, R200c
 from gasshapes.cli.options import Dask, Mpi, Seed, Workers
 from gasshapes.errors import InputError
 
@@ -14,12 +15,17 @@ def _text(metavar: str, explanation: str) -> Any:
 
 
 def measure(
-    path: Annotated[Path, Argument(help="A run's folder, its output folder, or a file in that.")],
+    path: Annotated[
+        list[Path],
+        Argument(
+            help="A run's folder or a file in it; or TNG cutouts or main branches, or a folder of them."
+        ),
+    ],
     output: Annotated[Path | None, Option("--output", "-o", help="The catalogue to write.")] = None,
     snapshot: Annotated[int | None, Option(help="Its number. Default: the last.")] = None,
     min_m500c: Annotated[
-        float, Option(help="Least M500c in Msun. Default: 1e13.", show_default=False)
-    ] = 1e13,
+        float | None, Option(help="Least M500c in Msun. Default: 1e13, and none for cutouts.")
+    ] = None,
     haloes: Annotated[
         list[str] | None, _text("IDS", "Group numbers such as 0,7,10-19, in place of the mass cut.")
     ] = None,
@@ -45,6 +51,11 @@ def measure(
     equal_counts: Annotated[
         float | None, _text("N", "Thin every halo to N particles of each species inside R200c.")
     ] = None,
+    branch: Branches = None,
+    entry: Entries = None,
+    center: Center = None,
+    r200c: R200c = None,
+    run: Annotated[str | None, _text("NAME", "The run of main branches, such as TNG100-1.")] = None,
     seed: Seed = 1,
     workers: Workers = None,
     memory: Annotated[
@@ -87,10 +98,12 @@ def measure(
         "memory": memory,
         "scratch": scratch,
     }
+    for_cutouts = {"branch": branch, "entry": entry, "center": center, "r200c": r200c, "run": run}
+    options |= {name: value for name, value in for_cutouts.items() if value not in (None, [])}
     with cluster_executor(mpi, dask) as executor:
         if dry_run:
-            job = measurement.prepare(path, snapshot, min_m500c, executor=executor, **options)
-            for label, text in job.describe().items():
+            work = measurement.describe_work(path, snapshot, min_m500c, executor=executor, **options)
+            for label, text in work.items():
                 print(f"{label + ':':9}{text}")
         else:
             catalog = measurement.measure(path, snapshot, min_m500c, executor=executor, **options)

@@ -12,6 +12,7 @@ from gasshapes.catalog.formats import check_format
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError
 from gasshapes.files import PathLike, check_output, provenance
+from gasshapes.measurement.cutout import cutout_particles, measure_cutouts, prepare_cutouts, simulation_path
 from gasshapes.measurement.history import read_histories
 from gasshapes.measurement.job import Job
 from gasshapes.measurement.particles import Halo
@@ -21,15 +22,17 @@ from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.sizes import parse_bytes
 from gasshapes.measurement.workspace import Workspace
 from gasshapes.parallel import available_cores, available_memory, worker_count
+from gasshapes.simulations.cutout import Paths, holds_cutouts
 from gasshapes.simulations.simulation import open_simulation
 
+MIN_M500C = 1e13
 _SHARE_OF_MEMORY = 0.6  # of what the job was given, by default; the rest is for the page cache and others
 
 
 def measure(
-    path: PathLike,
+    path: Paths,
     snapshot: int | None = None,
-    min_m500c: float = 1e13,
+    min_m500c: float | None = None,
     *,
     haloes: Iterable[int] | None = None,
     output: PathLike | None = None,
@@ -43,8 +46,10 @@ def measure(
 
     Args:
         path: an AREPO, IllustrisTNG or GADGET-4 run: its folder, its output folder, or a file in that.
+            Or TNG and Illustris cutouts or main branches: a file, a list of files, or a folder.
         snapshot: its number; the last by default.
-        min_m500c: the least M500c in Msun. Groups centred within R200c of a heavier one are left out.
+        min_m500c: the least M500c in Msun; 1e13 by default, and none for cutouts.
+            A simulation's groups that are centred within R200c of a heavier one are left out.
         haloes: rows of the group catalogue to measure, in place of the mass cut.
         output: a file to write the catalogue to. With it or `scratch`, an interrupted run can be resumed.
         workers: threads; one per core by default.
@@ -62,7 +67,16 @@ def measure(
             velocities: add velocity ellipsoids.
             equal_counts: thin each species to this many particles inside R200c before measuring shapes.
             seed: of that thinning.
+            branch, entry: a cutout's main branch and saved catalogue entries, unless they lie beside it.
+            center, r200c: a cutout's centre and radius, in the file's own comoving kpc/h.
+            run: the name, such as "TNG100-1", that gives main branches their scale factors.
     """
+    if holds_cutouts(path):
+        resources: dict[str, Any] = {"workers": workers, "executor": executor, "memory": memory}
+        return measure_cutouts(
+            path, snapshot, min_m500c, haloes=haloes, output=output, **resources, **options
+        )
+    path, min_m500c = simulation_path(path, options), MIN_M500C if min_m500c is None else min_m500c
     job = prepare(path, snapshot, min_m500c, haloes, output, workers, executor, memory, scratch, **options)
     plan, simulation = job.plan, job.plan.simulation
     histories = read_histories(simulation, plan.known, plan.notes)
@@ -86,7 +100,7 @@ def measure(
 def prepare(
     path: PathLike,
     snapshot: int | None = None,
-    min_m500c: float = 1e13,
+    min_m500c: float = MIN_M500C,
     haloes: Iterable[int] | None = None,
     output: PathLike | None = None,
     workers: int | None = None,
@@ -110,19 +124,37 @@ def prepare(
     return Job(Plan(simulation, ids, settings), workspace, limit, threads, executor)
 
 
+def describe_work(
+    path: Paths, snapshot: int | None, min_m500c: float | None, **options: Any
+) -> dict[str, str]:
+    """Return what `measure` would take, as labelled lines."""
+    if holds_cutouts(path):
+        return prepare_cutouts(path, snapshot, min_m500c, **options).describe()
+    min_m500c = MIN_M500C if min_m500c is None else min_m500c
+    return prepare(simulation_path(path, options), snapshot, min_m500c, **options).describe()
+
+
 def halo_particles(
-    path: PathLike, halo_id: int | None = None, snapshot: int | None = None, **options: Any
+    path: Paths, halo_id: int | None = None, snapshot: int | None = None, **options: Any
 ) -> Halo:
     """Return a halo, by default the heaviest, with every particle out to the last radial edge.
 
     Options are those of `measure`.
     """
+    if holds_cutouts(path):
+        return cutout_particles(path, halo_id, snapshot, **options)
+    path = simulation_path(path, options)
     if halo_id is None:
         halo_id = heaviest(open_simulation(path, snapshot))
     job = prepare(path, snapshot, haloes=[halo_id], **options)
     with job.workspace.occupied(job.scratch_bytes):
-        (halo,) = job.gather(np.ones(1, bool))[0].load()
-    if isinstance(halo, str) or not halo.complete_radius > 0:
-        cause = halo if isinstance(halo, str) else "The group has no centre or R200c."
-        raise InputError(f"Halo {halo_id} of {path} cannot be measured. {cause} Choose another halo.")
-    return replace(halo, source=job.plan.simulation.name, synthetic=job.plan.simulation.header.synthetic)
+        haloes = job.gather(np.ones(1, bool))[0].load()
+    try:
+        haloes.check()
+    except InputError as error:
+        raise InputError(
+            f"Halo {halo_id} of {path} cannot be measured. {error} Choose another halo."
+        ) from None
+    return replace(
+        haloes.halo(0), source=job.plan.simulation.name, synthetic=job.plan.simulation.header.synthetic
+    )

@@ -1,0 +1,179 @@
+"""Cutouts from the web API of Illustris and IllustrisTNG: the members of one group or one subhalo."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import h5py
+
+from gasshapes.errors import InputError, listing
+from gasshapes.files import PathLike, open_hdf5
+from gasshapes.simulations.branch import is_branch, read_branch
+from gasshapes.simulations.entry import describe_reply, load_json
+from gasshapes.simulations.header import Header, read_header
+from gasshapes.simulations.layout import Layout
+from gasshapes.simulations.runs import public_name
+from gasshapes.simulations.tables import Field, Part
+
+Paths = PathLike | Iterable[PathLike]
+
+SPECIES = {0: "gas", 1: "dm", 2: "low_resolution", 4: "stars", 5: "black_holes"}
+_IDENTITY = ("SimulationName", "SnapshotNumber", "CutoutType", "CutoutID")
+
+
+@dataclass(frozen=True)
+class Cutout:
+    """One object, whose particle types or fields may lie in several files. No particle has been read."""
+
+    paths: tuple[Path, ...]
+    header: Header
+    run: str
+    snapshot: int
+    kind: str  # "halo" or "subhalo"
+    id: int
+    counts: dict[int, int]  # of each type that was asked for, even if the object has none
+    fields: dict[int, dict[str, Field]]
+
+    @property
+    def label(self) -> str:
+        """The object in words."""
+        return f"{self.kind} {self.id} of {self.run} at snapshot {self.snapshot}"
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the object has none of the particles that were asked for."""
+        return not any(self.counts.values())
+
+    def fixed_mass(self, kind: int) -> float:
+        """Return the stored mass that all particles of a type share, or 0 if each has its own."""
+        shared = "Masses" not in self.fields[kind] and kind < len(self.header.mass_table)
+        return self.header.mass_table[kind] if shared else 0.0
+
+    def describe(self) -> dict[str, str]:
+        """Return what the cutout holds, as labelled lines."""
+        lines = {
+            "Cutout": self.label + (" (synthetic)" if self.header.synthetic else ""),
+            "Redshift": f"{self.header.redshift:.4g}",
+            "Box": f"{self.header.stored_box_size:g} comoving kpc/h",
+        }
+        for kind, count in self.counts.items():
+            label = SPECIES[kind].replace("dm", "dark matter").replace("_", " ").capitalize()
+            lines[label] = f"{count:,}, with {listing(self.fields[kind])}" if count else "none"
+        return lines | ({"Particles": "none; the cutout is empty"} if self.is_empty else {})
+
+
+def as_paths(paths: Paths | None) -> list[Path]:
+    """Return one path, several or none as a list."""
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths or ()]
+
+
+def file_kind(path: Path) -> str | None:
+    """Return "cutout" or "branch", judging by the content, since people rename these files."""
+    if not (path.is_file() and h5py.is_hdf5(path)):
+        return None
+    with open_hdf5(path) as file:
+        attributes = file["Header"].attrs if "Header" in file else {}
+        if "CutoutID" in attributes and "NumPart_Total" not in attributes:
+            return "cutout"
+        return "branch" if is_branch(file) else None
+
+
+def files_in(folder: Path, *suffixes: str) -> list[Path]:
+    """Return a folder's files with these endings. Hidden ones are unfinished downloads."""
+    return sorted(path for path in folder.iterdir() if path.suffix in suffixes and path.name[0] != ".")
+
+
+def holds_cutouts(paths: Paths) -> bool:
+    """Whether any path is a cutout, a branch, or a folder of those in which no simulation lies."""
+    return any(
+        not Layout(path).catalogs and any(map(file_kind, files_in(path, ".hdf5", ".h5")))
+        if path.is_dir()
+        else file_kind(path)
+        for path in as_paths(paths)
+    )
+
+
+def sort_files(paths: Paths) -> tuple[list[Path], list[Path]]:
+    """Return the cutouts and the branches among files and folders. A folder's cutouts hide its branches."""
+    found: dict[str | None, list[Path]] = {"cutout": [], "branch": []}
+    for path in as_paths(paths):
+        members = files_in(path, ".hdf5", ".h5") if path.is_dir() else [path]
+        kinds = {member: file_kind(member) for member in members}
+        for member, kind in kinds.items():
+            # A broken download must not drop out of the catalogue unnoticed.
+            if not kind and (
+                member == path or (member.name.startswith("cutout_") and member.suffix == ".hdf5")
+            ):
+                open_hdf5(member).close()
+        wanted = next((kind for kind in found if kind in kinds.values()), None)
+        if wanted is None:
+            raise InputError(f"{path} holds no cutout or branch. Give one simulation, or only such files.")
+        found[wanted] += [member for member, kind in kinds.items() if kind == wanted]
+    return found["cutout"], found["branch"]
+
+
+def read_cutout(path: Path) -> Cutout:
+    """Check one file and locate its fields."""
+    with open_hdf5(path) as file:
+        header, attributes = read_header(file), file["Header"].attrs
+        if missing := [name for name in (*_IDENTITY, "NumPart_ThisFile") if name not in attributes]:
+            raise InputError(f"{path} lacks {listing(missing)} in its header. Give the unedited cutout.")
+        run, snapshot, object_type, number = (_plain(attributes[name]) for name in _IDENTITY)
+        asked = re.findall(r"PartType(\d)", _plain(attributes.get("CutoutRequest", "")))
+        counts, fields = {}, {}
+        for kind, count in enumerate(attributes["NumPart_ThisFile"].tolist()):
+            group = f"PartType{kind}"
+            if kind in SPECIES and (group in file or str(kind) in asked):
+                counts[kind] = count
+                fields[kind] = Part.of(file, group, file.get(group, ()), count).fields
+    kind_of_object = "subhalo" if "sub" in object_type.lower() else "halo"
+    return Cutout(
+        (path,), header, public_name(run), int(snapshot), kind_of_object, int(number), counts, fields
+    )
+
+
+def read_cutouts(paths: Iterable[Path]) -> list[Cutout]:
+    """Return one cutout for each object, joining the files that hold the same one."""
+    objects: dict[str, Cutout] = {}
+    for cutout in map(read_cutout, paths):
+        earlier = objects.get(cutout.label)
+        objects[cutout.label] = _joined(earlier, cutout) if earlier else cutout
+    return list(objects.values())
+
+
+def _joined(first: Cutout, second: Cutout) -> Cutout:
+    if any(first.counts.get(kind, count) != count for kind, count in second.counts.items()):
+        raise InputError(
+            f"{first.paths[0]} and {second.paths[0]} both hold {first.label}, but count its particles "
+            "differently. Give the unedited files."
+        )
+    counts = dict(sorted((first.counts | second.counts).items()))
+    fields = {kind: first.fields.get(kind, {}) | second.fields.get(kind, {}) for kind in counts}
+    return replace(first, paths=first.paths + second.paths, counts=counts, fields=fields)
+
+
+def _plain(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def describe_tng_file(path: PathLike) -> dict[str, str] | None:
+    """Describe a cutout, a branch, a folder of those, or a saved reply of the web API; else return None."""
+    path = Path(path)
+    if not holds_cutouts(path):
+        return describe_reply(path, load_json(path)) if path.is_file() else None
+    cutout_paths, branch_paths = sort_files(path)
+    if len(branch_paths) == 1:
+        return read_branch(branch_paths[0]).describe()
+    if branch_paths:
+        return {"Branch files": listing(path.name for path in branch_paths)}
+    cutouts = read_cutouts(cutout_paths)
+    if len(cutouts) == 1:
+        return cutouts[0].describe()
+    return {
+        "Cutouts": f"{len(cutouts):,}, with {sum(sum(c.counts.values()) for c in cutouts):,} particles"
+        + (" (synthetic)" if cutouts[0].header.synthetic else ""),
+        "Of": listing(sorted({f"{c.run} at snapshot {c.snapshot}" for c in cutouts})),
+        "Objects": listing(f"{c.kind} {c.id}" for c in sorted(cutouts, key=lambda c: c.id)),
+    }
