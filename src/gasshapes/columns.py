@@ -38,6 +38,16 @@ def _shape(name: str, subject: str, subscript: str, group: str | None, per: Per)
         yield Column(f"width_{name}", "", f"Width in ln r of the window behind s_{name}", per=per)
 
 
+def _optional_shapes(species: str, subject: str) -> Iterator[Column]:
+    """Yield the columns of a species' projected shapes and velocity ellipsoids."""
+    flat, moving = f"{species}_2d", f"{species}_velocity"
+    ellipse = _shape(flat, f"{subject} in projection", f"{species},2D", None, "radius")
+    yield from (column for column in ellipse if not column.name.startswith("q_"))
+    yield Column(f"angle_{flat}", "deg", f"Position angle of the major axis of s_{flat}", per="radius")
+    yield from _shape(moving, f"the velocity ellipsoid of {subject}", f"{species},v", None, "radius")
+    yield Column(f"sigma_{moving}", "km / s", f"Dispersion along each of axes_{moving}", per="radius")
+
+
 def _density(species: str, subject: str, group: str) -> Column:
     description = f"Density of {subject} in spherical shells, subhaloes included"
     return Column(
@@ -75,6 +85,9 @@ _COLUMNS = [
     *_shape("potential", "the dark matter's potential", "pot", "potential", "radius"),
     *_shape("rockstar", "the dark matter as Rockstar defines it", "Rockstar", None, "halo"),
     *_shape("ahf", "the dark matter as AHF defines it", "AHF", None, "halo"),
+    *_optional_shapes("dm", "the dark matter"),
+    *_optional_shapes("gas", "the gas"),
+    *_optional_shapes("stars", "the stars"),
     Column("misalignment", "deg", "Angle between gas and dark matter major axes", r"\theta", per="radius"),
     Column("misalignment_500c", "deg", "The same angle for the shapes inside R500c", r"\theta_\mathrm{500c}"),
     _formation(50),

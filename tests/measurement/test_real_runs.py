@@ -1,5 +1,7 @@
 """Output of AREPO and GADGET-4 themselves, against Subfind's masses and a plain reading of the files."""
 
+from itertools import pairwise
+
 import h5py
 import numpy as np
 import pytest
@@ -69,9 +71,7 @@ def test_shapes_equal_the_reference_in_well_filled_shells(real_data, name, numbe
         near = np.linalg.norm(offsets, axis=1) < edges[-1]
         s = [*catalog[f"s_{species}"][0], catalog[f"s_{species}_500c"][0]]
         q = [*catalog[f"q_{species}"][0], catalog[f"q_{species}_500c"][0]]
-        for i, shell in enumerate(
-            [*zip(edges, edges[1:], strict=False), (0, catalog["r500c"] / catalog["r200c"])]
-        ):
+        for i, shell in enumerate([*pairwise(edges), (0, catalog["r500c"] / catalog["r200c"])]):
             expected = plain_shape(offsets[near], *shell, masses[near], tolerance=1e-3)
             if expected.converged and expected.count > 500 and np.isfinite(s[i]):
                 differences.append((s[i] - expected.s, q[i] - expected.q))

@@ -12,7 +12,7 @@ import pytest
 from reference.universe import make_universe, write_universe
 
 import gasshapes as gs
-from gasshapes.measurement import gather, halo
+from gasshapes.measurement import gather, rows
 from gasshapes.measurement.measure import prepare
 from gasshapes.measurement.sizes import parse_bytes
 
@@ -62,9 +62,9 @@ def test_killed_at_any_write_and_resumed_the_result_is_the_same(
 
 def test_finished_work_is_not_done_again(run, catalog, interrupted, tmp_path, monkeypatch, assert_identical):
     assert interrupted(8, run, scratch=tmp_path, **SMALL)
-    densities, measured = halo.measure_haloes, []
+    measure, measured = rows.measure_haloes, []
     monkeypatch.setattr(gather.Gatherer, "_gather", None)
-    monkeypatch.setattr(halo, "measure_haloes", lambda h, s: measured.extend(h.ids) or densities(h, s))
+    monkeypatch.setattr(rows, "measure_haloes", lambda h, s: measured.extend(h.ids) or measure(h, s))
     assert_identical(gs.measure(run, scratch=tmp_path), catalog)
     assert measured == [2]
 
@@ -128,8 +128,8 @@ def test_a_halo_with_bad_particles_fails_alone(catalog, tmp_path, assert_identic
 
 
 def test_any_error_in_one_halo_stops_nothing_else(run, catalog, monkeypatch, assert_identical):
-    measure = halo.measure_haloes
-    monkeypatch.setattr(halo, "measure_haloes", lambda h, s: 1 / 0 if 1 in h.ids else measure(h, s))
+    measure = rows.measure_haloes
+    monkeypatch.setattr(rows, "measure_haloes", lambda h, s: 1 / 0 if 1 in h.ids else measure(h, s))
     measured = gs.measure(run, haloes=range(4))
     assert_identical(measured[[0, 2]], catalog[[0, 2]])
     assert "ZeroDivisionError" in measured["failure"][1]

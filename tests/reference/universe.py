@@ -1,4 +1,4 @@
-"""A tiny synthetic universe in physical units, a plain writer for each file layout, and brute-force search."""
+"""A tiny synthetic universe in physical units, with a plain writer for each file layout."""
 
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ SNAPSHOT = 20
 
 @dataclass
 class Universe:
-    """`fields[type]` is in snapshot order. Its "Owner" is 2 × group for centrals, odd for satellites, or -1."""
+    """`fields[type]` is in snapshot order. "Owner" is a subhalo (even for centrals), or -1."""
 
     centers: np.ndarray
     fields: dict

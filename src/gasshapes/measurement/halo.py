@@ -1,124 +1,140 @@
-"""From the particles of one halo to its row of the catalogue."""
+"""From haloes' particles to all that is measured from them."""
 
-import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gasshapes.errors import InputError
-from gasshapes.measurement.particles import Halo, Particles
+from gasshapes.measurement.particles import Halo, Haloes, Particles
 from gasshapes.measurement.settings import FINDERS, Settings
-from gasshapes.properties.concentration import nfw_concentration
-from gasshapes.properties.density import shell_densities
-from gasshapes.properties.potential import potential_shape
-from gasshapes.properties.relaxation import center_offset, surface_pressure
-from gasshapes.properties.shells import shell_totals
+from gasshapes.measurement.structure import contamination, densities, virial_columns
+from gasshapes.properties.potential import potential_shapes
 from gasshapes.shapes.cloud import Cloud
-from gasshapes.shapes.profile import measure_shapes
+from gasshapes.shapes.definition import ShapeDefinition
+from gasshapes.shapes.profile import ShapeProfile, measure_shapes
+from gasshapes.shapes.projection import flat_cloud, on_the_sky, sky_basis
+from gasshapes.shapes.velocity import VelocityProfile, measure_velocities
 
-# A row maps column names to values, and the names of shapes ("dm", "gas_500c") to their profiles.
-Row = dict[str, Any]
+# Column names map to values, and the names of shapes ("dm", "gas_500c") to their profiles.
+Measured = dict[str, Any]
 
 _SPECIES = ("dm", "gas", "stars")
-_SPOILT = 0.01  # the share of low-resolution mass at which a shell beyond R200c is no longer trusted
 
 
-def measure_halo(halo: Halo, settings: Settings) -> Row:
-    """Return all that the halo's species, velocities and radii allow. What the input misses is NaN."""
-    if not (halo.r200c > 0 and halo.complete_radius > 0):
-        raise InputError("The group has no centre or no R200c.")
-    row: Row = {}
-    edges, complete = settings.edge_array * halo.r200c, halo.complete_radius
-    if "low_resolution" in halo.species and "dm" in halo.species:
-        row["contamination"], clean_radius = _contamination(halo, edges)
-        complete = min(complete, clean_radius)
-
-    for index, name in enumerate(_SPECIES):
-        if (particles := halo.species.get(name)) is None:
-            continue
-        row[f"rho_{name}"] = density = shell_densities(*particles.points, edges)
-        if edges[-1] > complete:
-            density[edges[1:] > complete * (1 + 1e-6)] = np.nan
-        if name != "stars" or settings.stars:
-            _add_shapes(row, name, halo, edges, complete, settings, (settings.seed, halo.halo_id, index))
-    if "dm" in halo.species:
-        _add_virial(row, halo, complete)
-    return row
+def measure_halo(halo: Halo, settings: Settings) -> Measured:
+    """Return `measure_haloes` of a single halo, without the axis that runs over haloes."""
+    return {
+        name: values[0]
+        if isinstance(values, np.ndarray)
+        else type(values)(**{part: array[0] for part, array in vars(values).items()})
+        for name, values in measure_haloes(Haloes.of(halo), settings).items()
+    }
 
 
-def _add_shapes(
-    row: Row, name: str, halo: Halo, edges: np.ndarray, complete: float, settings: Settings, seed: tuple
-) -> None:
-    everything = halo.species[name]
-    chosen = _for_shapes(everything, settings.keep_subhaloes)
-    if settings.equal_counts:
-        chosen = _thinned(chosen, halo.r200c, int(settings.equal_counts), seed)
-    cloud = Cloud(*chosen.points)
-    row[name] = measure_shapes(cloud, edges, settings.definition, complete)
-    row[f"{name}_500c"] = _enclosed(cloud, halo.r500c, settings.global_definition, complete)
-    # EXTRA
-    if name != "dm":
-        return
+def measure_haloes(haloes: Haloes, settings: Settings) -> Measured:
+    """Return all that the species, velocities and radii allow. What the input does not cover is NaN."""
+    measured: Measured = {}
+    if {"low_resolution", "dm"} <= haloes.species.keys():
+        measured["contamination"], clean_radius = contamination(haloes, settings.edge_array)
+        haloes = replace(haloes, complete_radius=np.minimum(haloes.complete_radius, clean_radius))
 
-    if settings.keep_subhaloes or settings.equal_counts:
-        cloud = Cloud(*_for_shapes(everything, keep_subhaloes=False).points)
-    row["rockstar"] = _enclosed(cloud, halo.rvir, FINDERS["rockstar"], complete)
-    if everything.own < len(everything):
-        del cloud  # For the largest haloes, two at once would set the peak of memory.
-        cloud = Cloud(*everything.points)
-    row["ahf"] = _enclosed(cloud, halo.r200c, FINDERS["ahf"], complete)
-    if settings.equal_counts:
-        everything = _thinned(everything, halo.r200c, int(settings.equal_counts), seed)
-    row["potential"] = potential_shape(*everything.points, settings.centers * halo.r200c, edges[-1], complete)
+    edges = np.outer(haloes.r200c, settings.edges)
+    covered = edges[:, 1:] <= haloes.complete_radius[:, None] * (1 + 1e-6)
+    for name in _SPECIES:
+        if name in haloes.species:
+            measured[f"rho_{name}"] = np.where(covered, densities(haloes.species[name], edges), np.nan)
+            if name != "stars" or settings.stars:
+                measured |= _shapes(haloes, name, edges, settings)
+    if "dm" in haloes.species:
+        measured |= _dark_extras(haloes, edges, settings) | virial_columns(haloes)
+    return measured
 
 
-def _enclosed(cloud: Cloud, radius: float, definition: Any, complete: float) -> Any:
-    """Return the shape inside a radius, which is "incomplete" if the radius is not known."""
-    return measure_shapes(
-        cloud, *(((0, radius), definition, complete) if radius > 0 else ((0, 1), definition, 0))
-    )
-
-
-def _for_shapes(particles: Particles, keep_subhaloes: bool) -> Particles:
-    """Return the particles that shapes are made of, with any weights in place of their masses."""
-    if not keep_subhaloes and particles.own < len(particles):
-        particles = particles.subset(slice(particles.own))
+def _shapes(haloes: Haloes, name: str, edges: np.ndarray, settings: Settings) -> Measured:
+    particles, subhaloes = haloes.species[name], settings.keep_subhaloes
     if particles.weight is not None:
-        particles = Particles(
-            *particles.points[:3], particles.weight, particles.own, None, particles.velocity
-        )
-        particles = particles.subset(np.flatnonzero(particles.mass > 0))
-    return particles
+        particles = replace(particles, mass=particles.weight, weight=None).where(particles.weight > 0)
+    particles = _thinned(particles, haloes, name, settings, subhaloes)
+    ranges = particles.ranges(subhaloes)
+    cloud = Cloud(*particles.points, ranges=ranges)
+    # Windows stop at the reach even where more was gathered, so that asking for more columns moves no others.
+    reach = np.minimum(haloes.complete_radius, settings.reach * haloes.r200c)
+    shapes: Measured = {
+        name: measure_shapes(cloud, edges, settings.definition, reach),
+        f"{name}_500c": _enclosed(cloud, haloes.r500c, settings.global_definition, haloes),
+    }
+    if name == "dm":
+        if subhaloes or settings.equal_counts:
+            cloud = Cloud(*haloes.species[name].points, ranges=haloes.species[name].ranges(subhaloes=False))
+        shapes["rockstar"] = _enclosed(cloud, haloes.rvir, FINDERS["rockstar"], haloes)
+    del cloud  # For the largest haloes, two at once would set the peak of memory.
+    if settings.line_of_sight:
+        shapes[f"{name}_2d"] = _projected(particles, haloes, edges, settings)
+    if settings.velocities and particles.velocity is not None:
+        shapes[f"{name}_velocity"] = _velocities(particles, particles.velocity, ranges, edges, reach)
+    return shapes
 
 
-def _thinned(particles: Particles, radius: float, count: int, seed: tuple) -> Particles:
-    """Keep the same random share at all radii, such that `count` lie inside `radius`; none if it cannot be."""
-    x, y, z, _ = particles.points
-    lots = np.random.default_rng(seed).random(len(x))
-    inside = lots[x * x + y * y + z * z < radius * radius]
-    highest = np.partition(inside, count - 1)[count - 1] if len(inside) >= count else -1
-    return particles.subset(np.flatnonzero(lots <= highest))
-
-
-def _add_virial(row: Row, halo: Halo, complete: float) -> None:
-    """Add the properties that are defined inside Rvir."""
-    dark, rvir = halo.species["dm"], halo.rvir
-    moving = halo.species.get("dm_virial", dark)
-    covered = 0 < rvir <= complete
-    matter = (particles.points for name, particles in halo.species.items() if name != "dm_virial")
-    row["c_vir"] = nfw_concentration(*dark.points, rvir, halo.softening) if covered else math.nan
-    row["x_off"] = center_offset(matter, rvir) if covered else math.nan
-    if (velocity := moving.velocity) is not None:
-        vx, vy, vz = velocity[0], velocity[1], velocity[2]
-        row["p_dm"] = surface_pressure(*moving.points, vx, vy, vz, rvir) if covered else math.nan
-
-
-def _contamination(halo: Halo, edges: np.ndarray) -> tuple[float, float]:
-    """Return the low-resolution share of the dark mass in R200c, and where spoilt shells start beyond it."""
-    bounds = np.array([0, halo.r200c, *edges[edges > halo.r200c]])
-    coarse, fine = (
-        shell_totals(*halo.species[name].points, bounds)[:, 0] for name in ("low_resolution", "dm")
+def _dark_extras(haloes: Haloes, edges: np.ndarray, settings: Settings) -> Measured:
+    """Return the shapes that count subhaloes whatever the settings: AHF's, and the potential's."""
+    dark = haloes.species["dm"]
+    ahf = _enclosed(Cloud(*dark.points, ranges=dark.ranges()), haloes.r200c, FINDERS["ahf"], haloes)
+    dark, radii = (
+        _thinned(dark, haloes, "dm", settings, subhaloes=True),
+        np.outer(haloes.r200c, settings.centers),
     )
-    share = np.divide(coarse, coarse + fine, out=np.zeros(len(fine)), where=coarse > 0)
-    spoilt = bounds[1:-1][share[1:] > _SPOILT]
-    return share[0], max(spoilt[0], np.nan_to_num(halo.rvir)) if len(spoilt) else math.inf
+    potential = potential_shapes(
+        *dark.points, dark.ranges(), radii, edges[:, -1].copy(), haloes.complete_radius
+    )
+    return {"ahf": ahf, "potential": potential}
+
+
+def _enclosed(cloud: Cloud, radii: np.ndarray, definition: ShapeDefinition, haloes: Haloes) -> ShapeProfile:
+    """Return the shape inside each halo's radius, which is "incomplete" if that is not known."""
+    known = radii > 0
+    edges = np.outer(np.where(known, radii, 1), [0, 1])
+    return measure_shapes(cloud, edges, definition, np.where(known, haloes.complete_radius, 0))
+
+
+def _projected(particles: Particles, haloes: Haloes, edges: np.ndarray, settings: Settings) -> ShapeProfile:
+    """Project a cylinder. Projecting the sphere would make the outer bins round."""
+    basis, depth = sky_basis(settings.line_of_sight or "z"), settings.depth * haloes.r200c
+    depths = np.repeat(depth.astype(np.float32), np.diff(particles.bounds[::2]))
+    cloud = flat_cloud(*particles.points, basis, depths, particles.ranges(settings.keep_subhaloes))
+    radius = np.sqrt(np.maximum((haloes.complete_radius * (1 + 1e-6)) ** 2 - depth**2, 0))
+    return on_the_sky(measure_shapes(cloud, edges, settings.definition, radius), basis)
+
+
+def _velocities(
+    particles: Particles, velocity: np.ndarray, ranges: np.ndarray, edges: np.ndarray, complete: np.ndarray
+) -> VelocityProfile:
+    profiles = []
+    for halo, (start, stop) in enumerate(ranges):
+        x, y, z, mass = (values[start:stop] for values in particles.points)
+        profiles.append(
+            measure_velocities(x, y, z, mass, velocity[:, start:stop].T, edges[halo], complete[halo])
+        )
+    return VelocityProfile(
+        **{part: np.stack([vars(p)[part] for p in profiles]) for part in vars(profiles[0])}
+    )
+
+
+def _thinned(
+    particles: Particles, haloes: Haloes, name: str, settings: Settings, subhaloes: bool
+) -> Particles:
+    """Keep a random share of each halo, the same at all radii, that leaves `equal_counts` inside R200c.
+
+    A halo that has fewer keeps none. The draw depends on the seed, the halo's ID and the species alone.
+    """
+    if not settings.equal_counts:
+        return particles
+    count, keep = int(settings.equal_counts), np.zeros(len(particles), bool)
+    for halo_id, radius, (start, stop) in zip(
+        haloes.ids, haloes.r200c, particles.ranges(subhaloes), strict=True
+    ):
+        x, y, z, _ = (values[start:stop] for values in particles.points)
+        lots = np.random.default_rng([settings.seed, abs(halo_id), _SPECIES.index(name)]).random(len(x))
+        inside = lots[x * x + y * y + z * z < radius**2]
+        if len(inside) >= count:
+            keep[start:stop] = lots <= np.partition(inside, count - 1)[count - 1]
+    return particles.where(keep)

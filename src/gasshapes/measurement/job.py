@@ -78,7 +78,12 @@ class Job:
             + len(plan.ids) * _SECONDS_PER_HALO
         )
         disk = (self.bytes_to_read + 2 * self.scratch_bytes) / _DISK_BYTES_PER_SECOND
-        largest = 2.5 * gathered * np.nanmax(plan.haloes["m200c"]) / max(np.nansum(plan.haloes["m200c"]), 1)
+        largest = (
+            plan.settings.copies
+            * gathered
+            * np.nanmax(plan.haloes["m200c"])
+            / max(np.nansum(plan.haloes["m200c"]), 1)
+        )
         peak = self.fixed_bytes + max(min(self.working_bytes, 1.5 * gathered), largest)
         return {
             "Haloes": f"{len(plan.ids):,} of {plan.simulation.name}, snapshot {plan.simulation.number}",
@@ -89,8 +94,8 @@ class Job:
             if self.in_memory
             else f"about {format_bytes(gathered)} in {self.workspace.parent}, "
             f"which has {format_bytes(self.workspace.free_bytes())} free",
-            "Time": f"roughly {_duration(work)} of work for one core, so {_duration(work / self.threads + disk)} "
-            f"on {self.threads} with a disk of {format_bytes(_DISK_BYTES_PER_SECOND)}/s",
+            "Time": f"roughly {_duration(work / self.threads + disk)}: {_duration(work)} of processor time "
+            f"over {self.threads}, and {_duration(disk)} on a disk of 1 GB/s",
         }
 
     def run(self) -> RowTable:
@@ -132,7 +137,9 @@ class Job:
         count = _BATCHES_ON_A_CLUSTER if self.executor else _BATCHES_PER_THREAD * self.threads
         count = min(count, int(plan.expected_bytes / _SMALLEST_BATCH) + 4)
         segments = [segment for block in by_block for segment in block]
-        return make_batches(plan, segments, wanted, count, min(share / 4, _LARGEST_BATCH))
+        return make_batches(
+            plan, segments, wanted, count, min(share / (2 * plan.settings.copies), _LARGEST_BATCH)
+        )
 
 
 def _bytes_in_memory(segments: Iterable[Segment]) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from gasshapes.errors import InputError
 from gasshapes.measurement.gas import gas_fields
 from gasshapes.measurement.gather import Block
+from gasshapes.measurement.particles import Haloes
 from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.spheres import Spheres
 from gasshapes.simulations.groups import MEMBERS_REACH
@@ -35,7 +36,7 @@ class Plan:
 
         self.centers = simulation.catalog.groups.take("GroupPos", ids).astype(float)[self.order]
         self.zooms = zoom_of(simulation, ids)[self.order]
-        wanted = np.fmax(settings.reach * self.haloes["r200c"], self.haloes["rvir"])
+        wanted = np.fmax(settings.radius * self.haloes["r200c"], self.haloes["rvir"])
         # Beyond half the box a sphere would meet its own periodic image.
         self.radii = np.minimum(np.nan_to_num(wanted), simulation.header.box_size / 2)
         self.radii[~np.isfinite(self.centers).all(axis=1)] = 0
@@ -130,6 +131,13 @@ class Plan:
                 )
                 blocks.append(block)
         return blocks
+
+    def bare_haloes(self, rows: slice) -> Haloes:
+        """Return some of the haloes, still without particles."""
+        ids, r200c, r500c, rvir = (self.haloes[name][rows] for name in ("halo_id", "r200c", "r500c", "rvir"))
+        return Haloes(
+            ids, r200c, r500c, rvir, self.complete_radii[rows], {}, self.simulation.header.softening
+        )
 
     def _spheres(self, radii: np.ndarray) -> Spheres:
         header = self.simulation.header

@@ -8,7 +8,9 @@ import numpy as np
 from gasshapes.catalog.metadata import Metadata
 from gasshapes.catalog.table import Catalog
 from gasshapes.columns import REGISTRY
-from gasshapes.measurement.halo import Row
+from gasshapes.errors import InputError
+from gasshapes.measurement.halo import Measured, measure_haloes
+from gasshapes.measurement.particles import Haloes
 from gasshapes.measurement.settings import Settings
 from gasshapes.progress import log
 from gasshapes.shapes.orientation import misalignment
@@ -24,39 +26,50 @@ _SHAPE_PARTS = {
     "count": ("count_{}", "i4"),
     "width": ("width_{}", "f4"),
     "status": ("status_{}", "S11"),
+    "position_angle": ("angle_{}", "f4"),
+    "dispersion": ("sigma_{}", "f4"),
 }
 _BLANKS = {"f": np.nan, "i": 0, "S": b"failed"}
-_LONGEST_FAILURE = 200
+_ALWAYS = [("halo_id", "i8"), ("failure", "S200")]
 
 
-def pack_rows(ids: Sequence[int] | np.ndarray, rows: Sequence[Row | str]) -> np.ndarray:
-    """Return haloes' rows, or the reasons why they failed, as one structured array."""
-    good = [row for row in rows if not isinstance(row, str)]
-    measured = np.array([not isinstance(row, str) for row in rows])
-    columns = dict(_columns(good)) if good else {}
-    failures = [
-        " ".join(row.split())[:_LONGEST_FAILURE].encode() if isinstance(row, str) else b"" for row in rows
-    ]
-    always = {"halo_id": np.asarray(ids, np.int64), "failure": np.array(failures)}
-    layout = [(name, values.dtype, values.shape[1:]) for name, values in (always | columns).items()]
-    packed = np.empty(len(rows), layout)
-    packed["halo_id"], packed["failure"] = always.values()
-    for name, values in columns.items():
-        packed[name][measured], packed[name][~measured] = values, _BLANKS[values.dtype.kind]
-    return packed
+def measure_rows(haloes: Haloes, settings: Settings) -> np.ndarray:
+    """Return the haloes' rows as one structured array. A halo that fails has the reason in its row."""
+    try:
+        haloes.check()
+        columns = dict(_columns(measure_haloes(haloes, settings)))
+    except Exception as error:
+        if len(haloes) > 1:
+            return _join([measure_rows(Haloes.of(haloes.halo(i)), settings) for i in range(len(haloes))])
+        cause = " ".join((str(error) if isinstance(error, InputError) else repr(error)).split())
+        return np.array([(haloes.ids[0], cause.encode("ascii", "replace"))], _ALWAYS)
+    rows = np.zeros(len(haloes), _ALWAYS + [(name, v.dtype, v.shape[1:]) for name, v in columns.items()])
+    for name, values in {"halo_id": haloes.ids, **columns}.items():
+        rows[name] = values
+    return rows
 
 
-def _columns(rows: Sequence[Row]) -> Iterator[tuple[str, np.ndarray]]:
-    for key in rows[0]:
-        values = [row[key] for row in rows]
+def _columns(measured: Measured) -> Iterator[tuple[str, np.ndarray]]:
+    for key, values in measured.items():
         if key in REGISTRY:
-            yield key, np.array(values, float)
+            yield key, values
             continue
         for attribute, (pattern, dtype) in _SHAPE_PARTS.items():
-            if column := REGISTRY.get(pattern.format(key)):
-                if hasattr(values[0], attribute):
-                    stacked = np.array([getattr(profile, attribute) for profile in values]).astype(dtype)
-                    yield column.name, stacked[:, 0] if column.per == "halo" else stacked
+            column, part = REGISTRY.get(pattern.format(key)), getattr(values, attribute, None)
+            if column and part is not None:
+                if attribute == "status":  # numpy's own conversion to bytes goes through Python's strings
+                    part = np.ascontiguousarray(part, "U11").view(np.uint32).astype(np.uint8).view(dtype)
+                yield column.name, (part[:, 0] if column.per == "halo" else part).astype(dtype, copy=False)
+
+
+def _join(singles: list[np.ndarray]) -> np.ndarray:
+    """Join rows, of which those that failed have no measured columns."""
+    rows = np.zeros(len(singles), max((row.dtype for row in singles), key=len))
+    for name in (rows.dtype.names or ())[len(_ALWAYS) :]:
+        rows[name] = _BLANKS[rows[name].dtype.kind]
+    for index, row in enumerate(singles):
+        rows[list(row.dtype.names or ())][index] = row[0]
+    return rows
 
 
 class RowTable:
@@ -69,12 +82,12 @@ class RowTable:
         self.failures: dict[int, str] = {}
 
     def add(self, packed: np.ndarray) -> None:
-        """Take rows from `pack_rows`."""
+        """Take rows from `measure_rows`."""
         places = np.searchsorted(self.ids, packed["halo_id"])
         self.done[places] = True
         for index in np.flatnonzero(packed["failure"]):
             self.failures[places[index]] = packed["failure"][index].decode()
-        for name in (packed.dtype.names or ())[2:]:
+        for name in (packed.dtype.names or ())[len(_ALWAYS) :]:
             values = packed[name]
             if name not in self.columns:
                 shape = (len(self.ids), *values.shape[1:])
@@ -131,7 +144,7 @@ class RowTable:
                 f"says why. Halo {self.ids[first]}: {self.failures[first]}"
             )
         if touched := np.sum(self.columns.get("contamination", np.zeros(0)) > 0):
-            yield f"{touched} haloes have low-resolution particles inside R200c; see the column 'contamination'."
+            yield f"{touched} haloes have low-resolution particles inside R200c; see 'contamination'."
         for species in ("dm", "gas", "stars") if settings.equal_counts else ():
             status = self.columns.get(f"status_{species}_500c", np.zeros(0, "S1"))
             if short := np.sum(status == b"empty"):

@@ -1,5 +1,6 @@
 """What is measured, and how. Everything here changes results; workers, memory and scratch never do."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -76,9 +77,26 @@ class Settings:
         return ShapeDefinition("enclosed", self.definition.weighting, self.definition.fixed)
 
     @property
+    def depth(self) -> float:
+        """How far projections reach in front of and behind the centre, in units of R200c."""
+        return max(self.edges[-1], 1.0)
+
+    @property
     def reach(self) -> float:
-        """How far particles are gathered, in units of R200c. Windows make do with the last edge."""
-        return max(self.edges[-1], 1.0) * self.global_definition.reach
+        """How far shapes reach, in units of R200c. Windows make do with the last edge."""
+        # Unless the major axis is fixed it passes the edge: twofold at equal volume and S = Q = 0.35.
+        return self.depth * (1 if self.definition.fixed == "major" else 2)
+
+    @property
+    def radius(self) -> float:
+        """How far particles are gathered, in units of R200c."""
+        return math.hypot(self.reach, self.depth) if self.line_of_sight else self.reach
+
+    @property
+    def copies(self) -> float:
+        """The peak memory of measuring a halo, over the size of its particles."""
+        selects = self.equal_counts or self.needs_temperature or self.line_of_sight
+        return 5 if self.velocities else 3.5 if selects else 2
 
     @property
     def needs_temperature(self) -> bool:
@@ -96,6 +114,8 @@ class Settings:
             base = "velocity dispersion in spherical shells"
         else:
             base = str(self.global_definition if variant == "500c" else self.definition)
+        if variant == "2d":
+            base += f", depth={self.depth:g}"
         changes = {
             "keep_subhaloes": species != "potential",
             "min_temperature": species == "gas",

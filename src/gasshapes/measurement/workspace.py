@@ -23,7 +23,7 @@ from gasshapes.progress import log
 
 @dataclass(frozen=True)
 class Workspace:
-    """Its name holds a digest of the job and one of all that results depend on, so stale work is never seen."""
+    """Its name holds digests of the job and of all that results depend on, so stale work is never seen."""
 
     parent: Path
     job: str
