@@ -15,9 +15,8 @@ from gasshapes.errors import InputError, listing
 from gasshapes.files import PathLike, check_output, provenance
 from gasshapes.measurement.branches import CUTOUT_OPTIONS, branch_histories, known_columns, measure_branches
 from gasshapes.measurement.cutout_particles import CutoutHalo
-from gasshapes.measurement.halo import measure_halo
-from gasshapes.measurement.particles import Halo
-from gasshapes.measurement.rows import RowTable, pack_rows
+from gasshapes.measurement.particles import Halo, Haloes
+from gasshapes.measurement.rows import RowTable, measure_rows
 from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.sizes import format_bytes, parse_bytes
 from gasshapes.parallel import available_memory, run_tasks
@@ -242,7 +241,7 @@ def _measure(
     histories = branch_histories(sample.records, first.snapshot, first.header, lists, notes)
 
     sizes = [_BYTES_PER_PARTICLE * sum(cutout.counts.values()) for cutout in cutouts]
-    for _, packed in run_tasks(
+    for index, row in run_tasks(
         _measure_one,
         sample.haloes,
         "Measuring cutouts",
@@ -251,7 +250,10 @@ def _measure(
         sizes=sizes,
         limit=limit,
     ):
-        table.add(packed)
+        if isinstance(row, str):
+            table.failures[index] = row
+        else:
+            table.add(row)
     if len(table.failures) == len(cutouts):
         raise InputError(next(iter(table.failures.values())))
     helpers = sorted({entry.path for record in sample.records for entry in record.entries})
@@ -269,16 +271,19 @@ def _measure(
     )
 
 
-def _measure_one(halo: CutoutHalo) -> np.ndarray:
+def _measure_one(halo: CutoutHalo) -> np.ndarray | str:
+    """Return the halo's row, or why its files cannot be measured."""
     try:
-        row = measure_halo(halo.load(), halo.settings)
+        row = measure_rows(Haloes.of(halo.load()), halo.settings)
     except InputError as error:
-        return pack_rows([halo.halo_id], [str(error).replace(str(halo.cutout.paths[0].parent) + "/", "")])
-    if halo.cutout.kind == "subhalo":
-        # Densities and the potential count the satellites, which a subhalo's cutout lacks.
-        row.pop("potential", None)
-        row |= {name: np.full_like(row[name], np.nan) for name in row if name.startswith("rho_")}
-    return pack_rows([halo.halo_id], [row])
+        return str(error)
+    if halo.cutout.kind == "halo":
+        return row
+    # Densities and the potential count the satellites, which a subhalo's cutout lacks.
+    names = row.dtype.names or ()
+    for name in (name for name in names if name.startswith("rho_")):
+        row[name] = np.nan
+    return row[[name for name in names if "potential" not in name]]
 
 
 def _limits(cutouts: list[Cutout]) -> Iterator[str]:
@@ -286,7 +291,7 @@ def _limits(cutouts: list[Cutout]) -> Iterator[str]:
     whole_groups = cutouts[0].kind == "halo"
     yield (
         f"Cutouts hold members only, so shells beyond {MEMBERS_REACH} R200c, or near the members' edge, are "
-        f"incomplete. {'' if whole_groups else 'Densities, '}c_vir, x_off, p_dm and finder shapes are missing."
+        f"incomplete. Missing: {'' if whole_groups else 'densities, '}c_vir, x_off, p_dm and finder shapes."
     )
     if whole_groups and any(GAS in cutout.counts and STARS not in cutout.counts for cutout in cutouts):
         yield "Without the stars' particle type, rho_gas leaves out the wind."

@@ -1,7 +1,6 @@
 """From a cutout's files to a halo's centred particles, and how far out they are complete."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from gasshapes.measurement.particles import Halo, Particles
 from gasshapes.measurement.settings import Settings
 from gasshapes.simulations.cutout import SPECIES, Cutout
 from gasshapes.simulations.groups import MEMBERS_REACH
+from gasshapes.simulations.runs import find_run
 from gasshapes.simulations.snapshot import FORMATION_TIME, GAS, STARS
 
 # A group ends at a density, not at a radius, and ends sooner at higher redshift. Inside MEMBERS_REACH and
@@ -43,22 +43,20 @@ class CutoutHalo:
                 missing := [name for name in self._fields(kind) if name not in cutout.fields[kind]]
             ):
                 raise InputError(
-                    f"{cutout.paths[0]} lacks {listing(missing)} of PartType{kind}. Fetch it with those fields."
+                    f"{cutout.paths[0]} lacks {listing(missing)} of PartType{kind}. Fetch those fields too."
                 )
 
     def load(self) -> Halo:
         """Read the particles. Rvir is withheld, since no cutout covers what is defined inside it."""
-        cutout, pieces = self.cutout, {}
-        for kind in self.cutout.counts:
-            pieces[SPECIES[kind]] = list(self._read(kind))
-        if FORMATION_TIME in cutout.fields.get(STARS, {}):
-            wind = self._take_wind(pieces["stars"])
-            if "gas" in pieces:
-                pieces["gas"] += wind
-        species = {name: _joined(*parts) for name, parts in pieces.items()}
-        complete = self._complete_radius(species)
+        cutout = self.cutout
+        species = {SPECIES[kind]: self._read(kind) for kind in cutout.counts}
+        if formation_time := cutout.fields.get(STARS, {}).get(FORMATION_TIME):
+            is_star = formation_time.read(0, cutout.counts[STARS]) > 0
+            if "gas" in species and not is_star.all():
+                species["gas"] = _with_wind(species["gas"], species["stars"].where(~is_star))
+            species["stars"] = species["stars"].where(is_star)
         return Halo(
-            *(self.halo_id, self.r200c, self.r500c, np.nan, species, complete),
+            *(self.halo_id, self.r200c, self.r500c, np.nan, species, self._complete_radius(species)),
             source=cutout.run,
             synthetic=cutout.header.synthetic,
         )
@@ -67,82 +65,62 @@ class CutoutHalo:
         cutout, settings = self.cutout, self.settings
         names = ["Coordinates"] if cutout.fixed_mass(kind) else ["Coordinates", "Masses"]
         if kind == GAS:
-            names += gas_fields(settings, cutout.fields[GAS], forms_stars=not cutout.header.synthetic)
+            names += gas_fields(settings, cutout.fields[GAS], forms_stars=find_run(cutout.run) is not None)
         return names + ["Velocities"] * (settings.velocities and SPECIES[kind] in ("gas", "dm", "stars"))
 
-    def _read(self, kind: int) -> Iterator[Particles]:
-        """Yield the particles of the halo's own subhalo, and then the rest."""
-        count = self.cutout.counts[kind]
-        own = count if self.own is None else int(self.own[kind])
-        for start, stop in ((0, own), (own, count)):
-            yield self._rows(kind, start, stop)
-
-    def _rows(self, kind: int, start: int, stop: int) -> Particles:
+    def _read(self, kind: int) -> Particles:
         cutout, header, names = self.cutout, self.cutout.header, self._fields(kind)
+        count = cutout.counts[kind]
 
         def read(name: str) -> np.ndarray:
-            field = cutout.fields[kind].get(name)
-            values = field.read(start, stop) if field and stop > start else np.zeros(0)
-            if not np.isfinite(values.sum(dtype=float)) or (name == "Masses" and np.any(values < 0)):
-                raise InputError(f"{cutout.paths[0]} has impossible values in {name}. Fetch it again.")
-            return values
+            return cutout.fields[kind][name].read(0, count) if count else np.zeros(0)
 
-        offsets = np.empty((3, stop - start), np.float32)
-        for first in range(start, stop, _ROWS_AT_ONCE):
-            stored = cutout.fields[kind]["Coordinates"].read(first, min(first + _ROWS_AT_ONCE, stop))
-            # Centre in float64: float32 box coordinates are too coarse for halo cores.
-            part = np.ascontiguousarray(stored.T, float) - self.center[:, None]
-            part -= header.stored_box_size * np.rint(part / header.stored_box_size)
-            offsets[:, first - start : first - start + len(stored)] = part * header.kpc
-        if not np.isfinite(offsets.sum(dtype=float)):
-            raise InputError(f"{cutout.paths[0]} has impossible values in Coordinates. Fetch it again.")
         mass = np.multiply(cutout.fixed_mass(kind) or read("Masses"), header.msun, dtype=float)
         weighted = kind == GAS and self.settings.needs_temperature
-        return Particles.from_arrays(
-            offsets.T,
+        particles = Particles.from_arrays(
+            self._offsets(kind).T,
             mass,
-            weight=gas_weights(mass, read, names, header, self.settings) if weighted else None,
-            velocity=read("Velocities").reshape(-1, 3) * header.peculiar_km_s
-            if "Velocities" in names
-            else None,
+            gas_weights(mass, read, names, header, self.settings) if weighted else None,
+            read("Velocities").reshape(-1, 3) * header.peculiar_km_s if "Velocities" in names else None,
         )
+        return replace(particles, bounds=np.array([0, count if self.own is None else self.own[kind], count]))
 
-    def _take_wind(self, stars: list[Particles]) -> list[Particles]:
-        """Remove the wind particles from the stars, and return them."""
-        formed = self.cutout.fields[STARS][FORMATION_TIME].read(0, self.cutout.counts[STARS]) > 0
-        wind = []
-        for index, is_star in enumerate(np.split(formed, [len(stars[0])])):
-            wind.append(stars[index].subset(np.flatnonzero(~is_star)))
-            stars[index] = stars[index].subset(np.flatnonzero(is_star))
-            if self.settings.needs_temperature:
-                wind[index].weight = np.zeros(len(wind[index]), np.float32)
-        return wind
+    def _offsets(self, kind: int) -> np.ndarray:
+        cutout, box = self.cutout, self.cutout.header.stored_box_size
+        offsets = np.empty((3, count := cutout.counts[kind]), np.float32)
+        for start in range(0, count, _ROWS_AT_ONCE):
+            stop = min(start + _ROWS_AT_ONCE, count)
+            # Centre in float64: float32 box coordinates are too coarse for halo cores.
+            part = np.ascontiguousarray(cutout.fields[kind]["Coordinates"].read(start, stop).T, float)
+            if not np.isfinite(part.sum()):
+                raise InputError(f"{cutout.paths[0]} has Coordinates that are not finite. Fetch it again.")
+            part -= self.center[:, None]
+            offsets[:, start:stop] = (part - box * np.rint(part / box)) * cutout.header.kpc
+        return offsets
 
     def _complete_radius(self, species: dict[str, Particles]) -> float:
-        extents = {name: _extents(*particles.points[:3]) for name, particles in species.items()}
-        nearest = min(extent[-1] for extent in extents.values())
-        farthest = np.max([extent[:-1] for extent in extents.values()], axis=0)
-        # Seen from a true centre, particles lie on more than one side.
-        if nearest > self.r200c or nearest > farthest.max() / 2:
+        extents = np.array([_extents(*particles.points[:3]) for particles in species.values()])
+        nearest, farthest = extents[:, -1].min(), extents[:, :-1].max(axis=0)
+        # Seen from a true centre, particles lie near as well as far, and on more than one side.
+        if nearest > min(self.r200c, farthest.max() / 2):
             raise InputError(
-                f"The centre is {nearest / self.cutout.header.kpc:.4g} comoving kpc/h from the nearest particle "
-                f"of {self.cutout.paths[0]}. Give this object's centre and R200c, in comoving kpc/h."
+                f"The particles of {self.cutout.paths[0]} do not surround the centre; the nearest is "
+                f"{nearest / self.cutout.header.kpc:.4g} away. Give its centre and R200c in comoving kpc/h."
             )
         # Stars end where the galaxy does, which says nothing of where the group ends.
         edge = farthest.min() if species.keys() & {"gas", "dm"} else np.inf
         return float(np.clip(_COVERED_EXTENT * edge, 1e-9 * self.r200c, MEMBERS_REACH * self.r200c))
 
 
-def _joined(*pieces: Particles) -> Particles:
-    """Join pieces that alternate between the halo's own particles and the rest, with the own ones first."""
-    filled = [piece for piece in (*pieces[::2], *pieces[1::2]) if len(piece)] or [pieces[0]]
-
-    def join(name: str) -> np.ndarray:
-        arrays = [getattr(piece, name) for piece in filled]
-        return arrays[0] if len(arrays) == 1 or arrays[0] is None else np.concatenate(arrays, axis=-1)
-
-    own = sum(map(len, pieces[::2]))
-    return Particles(join("x"), join("y"), join("z"), join("mass"), own, join("weight"), join("velocity"))
+def _with_wind(gas: Particles, wind: Particles) -> Particles:
+    """Put the wind between the gas's own cells and the rest. It has no temperature, and so no weight."""
+    wind = replace(wind, weight=np.zeros(len(wind), np.float32))
+    arrays = {
+        name: np.concatenate([cells[..., : gas.own], getattr(wind, name), cells[..., gas.own :]], axis=-1)
+        for name, cells in vars(gas).items()
+        if name != "bounds" and cells is not None
+    }
+    return replace(gas, bounds=gas.bounds + wind.bounds, **arrays)
 
 
 @kernel()

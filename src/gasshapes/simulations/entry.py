@@ -54,7 +54,7 @@ class Entry:
         )
 
     def overdensity(self, header: Header) -> float:
-        """Return the mean density inside R200c over the critical one: 200, at the right time and cosmology."""
+        """Return the density inside R200c over the critical one: 200, at the right time and cosmology."""
         mass, radius = (self.sizes.get(f"Group_{quantity}_Crit200", 0) for quantity in "MR")
         if not (mass > 0 and radius > 0):
             return np.nan
