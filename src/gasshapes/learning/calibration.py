@@ -27,9 +27,12 @@ class Calibration:
     @classmethod
     def join(cls, parts: Sequence["Validation"], labels: Sequence[Labels]) -> "Calibration":
         """Put the targets and radii together."""
-        residuals = np.array([part.residuals for part in parts])
-        spreads = np.array([part.intrinsic_spread for part in parts])
-        mixing = mixing_matrices(residuals, spreads, np.array([item.errors for item in labels]))
+        mixing = mixing_matrices(
+            np.array([part.residuals for part in parts]),
+            np.array([part.measured_spread for part in parts]),
+            np.array([part.intrinsic_spread for part in parts]),
+            np.array([item.errors for item in labels]),
+        )
         return cls(tuple(part.scatter for part in parts), tuple(part.rank_map for part in parts), *mixing)
 
 
@@ -39,7 +42,8 @@ class Validation:
 
     scatter: Scatter
     rank_map: RankMap
-    residuals: np.ndarray  # in units of the measured spread
+    residuals: np.ndarray
+    measured_spread: np.ndarray
     intrinsic_spread: np.ndarray
 
 
@@ -64,6 +68,7 @@ def cross_validate(
     return Validation(
         scatter,
         RankMap.fit(inputs.column(mass), predictions if memorised else final, labels.values),
-        (labels.values - predictions) / scatter.spread(inputs, predictions),
+        labels.values - predictions,
+        scatter.spread(inputs, predictions),
         scatter.spread(inputs, predictions, with_noise=False),
     )

@@ -68,7 +68,7 @@ def format_scores(scores: Table) -> str:
 
 def _choose_haloes(model: Model, test: Catalog, source: Catalog) -> tuple[np.ndarray, bool]:
     keys = fingerprints(test, model.targets, model.features.values(source))
-    seen = np.isin(keys, model.fingerprints).any(axis=0)
+    seen = np.isin(keys, model.fingerprints).max(axis=0)
     if seen.all():
         log.warning("The model was trained on all these haloes, so these scores flatter it.")
         return seen, False

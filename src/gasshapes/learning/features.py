@@ -97,6 +97,13 @@ class Features:
         least, most = np.where(self.softening > 0, self.softening * np.sinh(limits), np.exp(limits))
         return (values < least) | (values > most)
 
+    def lacking(self, values: np.ndarray) -> np.ndarray:
+        """Return which haloes lack a whole column, or a bin of a profile that every training halo had."""
+        missing = np.isnan(values)
+        starts = np.cumsum([0] + [quantity.width for quantity in self.quantities[:-1]])
+        whole = np.logical_and.reduceat(missing, starts, axis=1)
+        return whole.max(axis=1) | (missing & (self.missing_share == 0)).max(axis=1)
+
     def _compress(self, values: np.ndarray) -> np.ndarray:
         soft = self.softening > 0
         compressed = np.log(np.where(soft, 1.0, values))
@@ -114,7 +121,7 @@ def _describe(column: np.ndarray, may_log: bool) -> tuple[float, float, float, f
         softening = 0.0
     elif len(sizes):
         # A signed quantity is kept linear over its bulk; one that merely holds zeros may span decades.
-        softening = np.percentile(sizes, 99 if known.min() < 0 else 10)
+        softening = np.percentile(sizes, 99 if known.min() < 0 else 10, method="lower")
     else:
         softening = 1.0
     return known.min(), known.max(), softening, 1 - len(known) / len(column)

@@ -149,7 +149,7 @@ class Model:
         """Return `intervals` for haloes whose outputs are known."""
         scatters = self.calibration.scatters
         spreads = np.array([item.spread(inputs, row) for item, row in zip(scatters, outputs, strict=True)])
-        bounds = {}
+        bounds: Columns = {}
         for suffix, score in BOUNDS.items():
             steps = np.array([scatter.residual(score) for scatter in scatters])[:, None]
             columns = self.columns(outputs + steps * spreads)

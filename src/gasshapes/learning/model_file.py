@@ -198,7 +198,7 @@ class _Reader:
 
 
 def _array(content: bytes) -> np.ndarray:
-    """Return an .npy file's numbers. `np.load` would first reserve all the memory that the header asks for."""
+    """Return an .npy file's numbers. `np.load` would first reserve whatever memory the header asks for."""
     stream = io.BytesIO(content)
     np.lib.format.read_magic(stream)
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)

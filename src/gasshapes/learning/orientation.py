@@ -8,7 +8,7 @@ import numpy as np
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError
 from gasshapes.learning.draws import normals, uniforms
-from gasshapes.learning.quantity import Quantity
+from gasshapes.learning.targets import Target
 
 _MOST_DONORS = 1000
 _LEAST_DONORS = 10
@@ -30,13 +30,11 @@ class Orientation:
     rotations: np.ndarray  # (donors, radii, 3, 3)
 
     @classmethod
-    def fit(
-        cls, hydro: Catalog, dark: Catalog, target: Quantity, features: list[str]
-    ) -> "Orientation | None":
+    def fit(cls, hydro: Catalog, dark: Catalog, target: Target, features: list[str]) -> "Orientation | None":
         """Measure the rotations behind an axis ratio, if the catalogues hold both sets of axes."""
-        shape = target.name.casefold().partition("_")[2]
+        shape, quantity = target.shape, target.quantity
         finders = [name for name in ("rockstar", "ahf") if f"q_{name}" in map(str.casefold, features)]
-        reference = finders[0] if finders else "dm" if target.radial else "dm_500c"
+        reference = finders[0] if finders else "dm" if quantity.radial else "dm_500c"
         if f"axes_{shape}" not in hydro or not _has_frames(dark, reference):
             return None
         rows = np.linspace(0, len(hydro) - 1, min(len(hydro), _MOST_DONORS)).astype(int)
@@ -44,7 +42,7 @@ class Orientation:
         frames, q = _frames(dark[rows], reference, rows.astype(np.uint64), seed=0)
         rotations = axes @ frames.swapaxes(-1, -2)
         usable = np.flatnonzero(np.isfinite(q) & np.isfinite(rotations).all(axis=(2, 3)).any(axis=1))
-        if len(usable) < _LEAST_DONORS or rotations.shape[1] != target.width:
+        if len(usable) < _LEAST_DONORS or rotations.shape[1] != quantity.width:
             return None
         usable = usable[np.argsort(q[usable], kind="stable")]
         return cls(shape, reference, q[usable], _fill_from_neighbours(rotations[usable]).astype(np.float32))

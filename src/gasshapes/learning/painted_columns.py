@@ -8,7 +8,7 @@ from gasshapes.learning.scatter import BOUNDS
 
 FLAGS = {
     "outside_range": "A feature lies beyond the training haloes' range, and was held at its edge",
-    "missing_features": "A feature that every training halo had is missing",
+    "missing_features": "A feature is missing, or a bin of a profile that every training halo had",
     "outside_redshift": "The scale factor differs from the training snapshot's by over 5 %",
 }
 _SHAPE_FAMILY = ("s_{}", "q_{}", "count_{}", "status_{}", "projected_ratio_{}", "position_angle_{}")
@@ -20,7 +20,7 @@ def kept_columns(catalog: Catalog, model: Model, painted: Iterable[str]) -> list
     for target in model.targets:
         stale += [f"{target.name}_{suffix}" for suffix in ("error", *BOUNDS)]
         if target.ratio:
-            stale += [pattern.format(target.name.partition("_")[2]) for pattern in _SHAPE_FAMILY]
+            stale += [pattern.format(target.shape) for pattern in _SHAPE_FAMILY]
     dropped = {name.casefold() for name in stale}
     return [
         name

@@ -25,6 +25,7 @@ from gasshapes.parallel import worker_count
 from gasshapes.progress import log, progress
 
 _CHUNK = 4096  # haloes, so that their features stay in the processor's cache
+_REPORT_EVERY = 1_000_000
 _NOTABLE_NOISE = 0.1  # as a share of the variance
 
 
@@ -97,6 +98,8 @@ class Painter:
             notes = self._check(centrals) if notes is None else notes
             columns = self._paint_batch(centrals, beyond)
             counts.update({flag: int(columns[flag].sum()) for flag in FLAGS}, painted=len(centrals))
+            if counts["painted"] // _REPORT_EVERY > (counts["painted"] - len(centrals)) // _REPORT_EVERY:
+                log.info("Painted %d haloes.", counts["painted"])
             yield self._assemble(centrals, columns, notes)
         if not counts["painted"]:
             raise InputError(f"{name} has no central haloes to paint. Give another catalogue.")
@@ -168,7 +171,7 @@ class Painter:
             columns = {name: column.astype(np.float32, order="C") for name, column in columns.items()}
         outside = model.features.outside(values)
         columns["outside_range"] = outside.any(axis=1)
-        columns["missing_features"] = np.isnan(values[:, model.features.missing_share == 0]).any(axis=1)
+        columns["missing_features"] = model.features.lacking(values)
         columns["outside_redshift"] = np.full(len(catalog), model.other_redshift(catalog))
         return columns, outside.sum(axis=0)
 
@@ -179,7 +182,7 @@ class Painter:
             axes = orientation.draw(catalog, keys, self.seed)
             columns[f"axes_{shape}"] = axes = axes[:, 0] if axes.shape[1] == 1 else axes
             for s, q in ratio_pairs(self.model.targets):
-                if (sky := self._sky) is not None and s.name.casefold().partition("_")[2] == shape:
+                if (sky := self._sky) is not None and s.shape == shape:
                     ratio, angle = project(painted[s.name], painted[q.name], axes, sky)
                     columns |= {f"projected_ratio_{shape}": ratio, f"position_angle_{shape}": angle}
         return columns
@@ -216,6 +219,6 @@ class Painter:
             )
         if counts["missing_features"]:
             log.warning(
-                f"{counts['missing_features']} of {total} haloes lack a feature that every training halo had. "
+                f"{counts['missing_features']} of {total} haloes lack a feature. "
                 "They are painted from their other features, and flagged in missing_features."
             )

@@ -65,14 +65,11 @@ def fit_polynomial(
 
     summary = clip(standard) @ summaries.T
     first, second = np.triu_indices(len(chosen))
-    # A pair of strong columns is likelier to matter than a pair of weak ones.
-    strength = (effect[chosen] / effect.max()) ** 0.25 if len(chosen) else effect[chosen]
-    prior = strength[first] * strength[second]
-    design = np.hstack([design, summary[:, first] * summary[:, second] * prior])
+    design = np.hstack([design, summary[:, first] * summary[:, second]])
     groups = np.concatenate([groups, np.full(len(first), groups.max() + 1)])
     intercept, coefficients = ridge(design, values, groups, weights)
     products = np.zeros((len(chosen), len(chosen)))
-    products[first, second] = coefficients[basis.shape[1] :] * prior
+    products[first, second] = coefficients[basis.shape[1] :]
     return Polynomial(
         intercept, basis @ coefficients[: basis.shape[1]], summaries, (products + products.T) / 2
     )

@@ -9,7 +9,7 @@ from gasshapes.learning.polynomial import clip, linear_basis
 from gasshapes.learning.predictor import Inputs
 from gasshapes.learning.quantity import Quantity
 from gasshapes.learning.recipes import Labels
-from gasshapes.learning.spread import SCORES, Spread, normal_scores, quantile_table
+from gasshapes.learning.spread import SCORES, Spread, quantile_table
 
 # The standard normal values that bound the central 68 % and 95 %.
 BOUNDS = {"low95": -1.959964, "low68": -0.994458, "high68": 0.994458, "high95": 1.959964}
@@ -84,27 +84,28 @@ def _extra_terms(mass: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     return np.hstack([powers(mass)[:, 1:], powers(predictions)])
 
 
-def mixing_matrices(residuals: np.ndarray, spreads: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Return the matrices that give independent normal numbers the residuals' correlations.
+def mixing_matrices(
+    residuals: np.ndarray, measured: np.ndarray, intrinsic: np.ndarray, errors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the matrices that give independent normal numbers the measured and the intrinsic correlations.
 
-    Arguments are (outputs, haloes): residuals over their measured spread, their intrinsic spread, and the
-    measurement error. The first matrix is for measured values and the second for intrinsic ones.
+    Arguments are (outputs, haloes): residuals, their two spreads, and the measurement errors. Haloes count in
+    proportion to their spreads, so that draws have the residuals' covariance.
     """
     known = ~np.isnan(residuals)
-    scores = np.zeros(residuals.shape)
-    for row, values, present in zip(scores, residuals, known, strict=True):
-        row[present] = normal_scores(values[present])
-        row /= row[present].std()
-    pairs = known.astype(float) @ known.T
-    measured = scores @ scores.T / np.maximum(pairs, 1)
+    weights = known * measured / measured.mean(axis=1, keepdims=True)
+    scores = np.nan_to_num(residuals / measured)
+    scores /= np.sqrt(np.average(scores**2, axis=1, weights=weights**2, keepdims=True) + 1e-30)
+
+    def summed(values: np.ndarray | float) -> np.ndarray:
+        return (weights * values) @ (weights * values).T
 
     # A product of two scores is on average ρ a a' + ν b b', for signal and noise amplitudes a and b.
     # Haloes differ in their noise, so least squares separates the intrinsic correlation ρ from ν.
-    a, b = (np.where(known, part / np.hypot(spreads, noise), 0) for part in (spreads, noise))
-    aa, ab, bb, ya, yb = (x @ x.T for x in (a * a, a * b, b * b, scores * a, scores * b))
-    bb += _NOISE_PRIOR
-    intrinsic = (ya * bb - yb * ab) / np.maximum(aa * bb - ab**2, 1e-9)
-    return np.array([_square_root(measured), _square_root(intrinsic)])
+    a, b = (np.where(known, part / np.hypot(intrinsic, errors), 0) for part in (intrinsic, errors))
+    aa, ab, bb = summed(a * a), summed(a * b), summed(b * b) + _NOISE_PRIOR
+    rho = (summed(scores * a) * bb - summed(scores * b) * ab) / np.maximum(aa * bb - ab**2, 1e-9)
+    return _square_root(summed(scores) / np.maximum(summed(1.0), 1e-9)), _square_root(rho)
 
 
 def _square_root(correlation: np.ndarray) -> np.ndarray:

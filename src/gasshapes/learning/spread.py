@@ -58,17 +58,11 @@ def _level(shape: np.ndarray, sizes: np.ndarray, errors: np.ndarray | float) -> 
     return float(np.log(factor) / 2)
 
 
-def normal_scores(values: np.ndarray) -> np.ndarray:
-    """Return the standard normal values that have the same ranks."""
-    from scipy.special import ndtri
-
-    return ndtri((np.argsort(np.argsort(values, kind="stable")) + 1) / (len(values) + 1))
-
-
 def quantile_table(values: np.ndarray) -> np.ndarray:
     """Return quantiles at `SCORES` of values of unit spread, with Gaussian tails beyond the sample."""
-    ordered = np.sort(values)
-    scores = normal_scores(ordered)
+    from scipy.special import ndtri
+
+    scores = ndtri(np.arange(1, len(values) + 1) / (len(values) + 1))
     beyond = SCORES - np.clip(SCORES, scores[0], scores[-1])
     # Like Student's distribution, the tails are wider when few values have fixed the spread.
-    return np.interp(SCORES, scores, ordered) + beyond * (1 + 8 / len(values))
+    return np.interp(SCORES, scores, np.sort(values)) + beyond * (1 + 8 / len(values))

@@ -101,9 +101,16 @@ def limit_ratios(targets: Sequence[Target], values: dict[str, np.ndarray]) -> No
 
 
 def _axis_ratio(catalog: Catalog, name: str) -> tuple[str, str]:
-    for ratio in ("s", "q"):
-        if catalog.role(ratio) == catalog.resolve(name):
-            return ratio, "gas"
+    """Return which ratio a column is, and of what: as the catalogue declares, or else as the registry says."""
+    roles = {ratio: catalog.role(ratio) or "" for ratio in ("s", "q")}
+    ratio, shape = _registered(name)
+    for role, partner in (("s", "q"), ("q", "s")):
+        if roles[role] == catalog.resolve(name):
+            return role, shape or _registered(roles[partner])[1] or "gas"
+    return ratio, shape
+
+
+def _registered(name: str) -> tuple[str, str]:
     ratio, _, shape = name.casefold().partition("_")
     return (ratio, shape) if ratio in ("s", "q") and f"axes_{shape}" in REGISTRY else ("", "")
 

@@ -150,7 +150,8 @@ def _labels(
     """Return what to fit, and notes on where there are too few haloes."""
     if (count := sum(target.quantity.width for target in targets)) > MAX_OUTPUTS:
         raise InputError(f"The targets hold {count} values per halo, over the limit of {MAX_OUTPUTS}.")
-    labels, notes = {}, []
+    labels: dict[tuple[Target, int], Labels] = {}
+    notes = []
     for target in targets:
         quantity = target.quantity
         wanted = range(quantity.width) if bins is None or quantity.length is None else sorted(set(bins))
@@ -188,8 +189,8 @@ def _mass_feature(source: Catalog, features: Features) -> int | None:
 def _orientations(
     catalog: Catalog, source: Catalog, targets: Sequence[Target], features: Features
 ) -> tuple[Orientation, ...]:
-    shapes = {target.shape: target.quantity for target in targets if target.ratio}
-    fitted = (Orientation.fit(catalog, source, quantity, features.columns) for quantity in shapes.values())
+    shapes = {target.shape: target for target in targets if target.ratio}
+    fitted = (Orientation.fit(catalog, source, target, features.columns) for target in shapes.values())
     return tuple(orientation for orientation in fitted if orientation)
 
 

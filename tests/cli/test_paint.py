@@ -1,0 +1,57 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import gasshapes as gs
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("paint")
+    haloes = gs.mock_catalog(200)
+    for features in ("finder", "finder-ahf"):
+        gs.train(haloes, features=features, bins=[12]).write(folder / f"{features}.model")
+    gs.mock_catalog(60, seed=2, dark=True).write(folder / "dark.h5")
+    return folder
+
+
+@pytest.mark.parametrize("extension", ["h5", "fits", "parquet", "csv"])
+def test_the_command_writes_what_the_library_paints(command, folder, tmp_path, extension):
+    model, dark, output = folder / "finder.model", folder / "dark.h5", tmp_path / f"painted.{extension}"
+    outcome = command("paint", model, dark, "-o", output, "--seed", 4, "--line-of-sight", "1,1,0")
+    assert outcome.code == 0 and "hydrodynamical run" in outcome.err
+    expected = gs.paint(gs.read_model(model), gs.read_catalog(dark), seed=4, line_of_sight=(1, 1, 0))
+    painted = gs.read_catalog(output)
+    assert painted.meta.synthetic
+    for name in ("halo_id", "s_gas", "projected_ratio_gas"):
+        np.testing.assert_allclose(painted[name], expected[name], rtol=1e-6)
+
+
+def test_every_real_finder_file_with_shapes_is_painted(command, folder, real_data, tmp_path):
+    for path in (real_data / "finders").glob("*.*"):
+        model, options = ("finder-ahf", ["--hubble", 0.7]) if "AHF" in path.name else ("finder", [])
+        outcome = command(
+            "paint", folder / f"{model}.model", path, "-o", tmp_path / "p.h5", "--axes", *options
+        )
+        assert outcome.code == 0, outcome.err
+        assert "outside the training range" in outcome.err
+        painted = gs.read_catalog(tmp_path / "p.h5")
+        s, q = painted["s_gas"][:, 12], painted["q_gas"][:, 12]
+        assert np.all((s > 0) & (s <= q) & (q <= 1))
+
+
+def test_a_refusal_leaves_no_output(command, folder, tmp_path):
+    gs.read_catalog(folder / "dark.h5")[["halo_id", "mvir"]].write(folder / "bare.h5")
+    outcome = command("paint", folder / "finder.model", folder / "bare.h5", "-o", tmp_path / "p.h5")
+    assert (outcome.code, outcome.err.count("\n")) == (1, 1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_painting_does_not_import_xgboost(folder):
+    script = (
+        "import sys, gasshapes as gs; gs.paint(gs.read_model('finder.model'), gs.read_catalog('dark.h5'));"
+        "print(sorted({'xgboost', 'sklearn', 'pandas'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True) == "[]\n"

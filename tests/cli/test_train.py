@@ -1,0 +1,43 @@
+import pytest
+
+import gasshapes as gs
+
+GLOBAL = ("--target", "s_gas_500c", "--features", "finder")
+
+
+@pytest.fixture
+def catalogue(tmp_path):
+    gs.mock_catalog(150).write(tmp_path / "haloes.h5")
+    return tmp_path / "haloes.h5"
+
+
+def test_evaluate_scores_the_haloes_that_train_held_out(command, catalogue, tmp_path):
+    trained = command("train", catalogue, *GLOBAL, "-o", tmp_path / "m.model")
+    assert "Scores on 30 held-out haloes (synthetic)" in trained.out and "rmse_mean" in trained.out
+    scored = command("evaluate", tmp_path / "m.model", catalogue)
+    assert scored.out in trained.out
+    assert "Left out 120 of 150" in scored.err
+
+
+def test_scores_on_training_haloes_are_labelled(command, catalogue, tmp_path):
+    trained = command("train", catalogue, *GLOBAL, "--test-fraction", 0, "-o", tmp_path / "m.model")
+    assert "Scores" not in trained.out
+    assert "150 TRAINING" in command("evaluate", tmp_path / "m.model", catalogue).out
+
+
+def test_train_with_a_dark_twin(command, catalogue, tmp_path):
+    gs.mock_catalog(150, dark=True)[10:].write(tmp_path / "dark.h5")
+    trained = command("train", catalogue, *GLOBAL, "--dark", tmp_path / "dark.h5", "-o", tmp_path / "m.model")
+    assert "Matched 140 of 150" in trained.out
+    assert gs.read_model(tmp_path / "m.model").meta.run == "dark"
+
+
+def test_bad_input_gives_one_line_and_no_output(command, catalogue, tmp_path):
+    for arguments in (
+        ("train", catalogue, "--features", "nothing", "-o", tmp_path / "m.model"),
+        ("train", catalogue, "-o", catalogue),
+        ("evaluate", catalogue, catalogue),
+    ):
+        outcome = command(*arguments)
+        assert (outcome.code, outcome.err.count("\n")) == (1, 1)
+    assert list(tmp_path.iterdir()) == [catalogue]

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from scipy.stats import ks_2samp
+
+import gasshapes as gs
+from gasshapes.learning.orientation import project, sky_plane
+
+
+def angle(first, second, row=0):
+    return np.degrees(np.arccos(np.minimum(np.abs((first[..., row, :] * second[..., row, :]).sum(-1)), 1)))
+
+
+def test_drawn_axes_have_the_measured_misalignment_and_twist(model, new_haloes):
+    drawn, actual, dark = (
+        gs.paint(model, new_haloes, axes=True)["axes_gas"],
+        *map(new_haloes.__getitem__, ("axes_gas", "axes_dm")),
+    )
+    assert np.allclose(drawn @ drawn.swapaxes(-1, -2), np.eye(3), atol=1e-5)
+    for bin in (2, 20):
+        for row in (0, 2):
+            angles = [angle(axes[:, bin], dark[:, bin], row) for axes in (drawn, actual)]
+            assert ks_2samp(*angles).statistic < 0.06
+    twists = [np.median(angle(axes[:, 10], axes[:, 12])) for axes in (drawn, actual)]
+    assert twists[0] == pytest.approx(twists[1], rel=0.25)
+
+
+def test_a_finders_major_axis_is_enough(finder_model, new_haloes):
+    catalog = new_haloes[np.arange(2000)]
+    catalog["axes_rockstar"][:, 1:] = catalog["axes_rockstar"][0] = np.nan
+    drawn = gs.paint(finder_model, catalog, axes=True)["axes_gas"][:, 20]
+    assert np.isnan(drawn[0]).all() and np.allclose(np.linalg.det(drawn[1:]), 1, atol=1e-5)
+    angles = [angle(axes, catalog["axes_rockstar"])[1:] for axes in (drawn, catalog["axes_gas"][:, 20])]
+    assert ks_2samp(*angles).statistic < 0.07
+
+
+@pytest.mark.parametrize("line_of_sight", ["x", "z", "1,2,-3", (0, -1, 0)])
+def test_projection_equals_the_second_moments_of_projected_points(line_of_sight):
+    axes, sky = Rotation.random(random_state=3).as_matrix(), sky_plane(line_of_sight)
+    points = (np.random.default_rng(0).normal(size=(200_000, 3)) * [1, 0.6, 0.3]) @ axes
+    variances, directions = np.linalg.eigh(np.cov(sky @ points.T))
+    ratio, position_angle = project(np.array(0.3), np.array(0.6), axes, sky)
+    assert ratio == pytest.approx(np.sqrt(variances[0] / variances[1]), abs=0.005)
+    assert position_angle == pytest.approx(np.degrees(np.arctan2(*directions[::-1, 1])) % 180, abs=0.5)
+
+
+def test_the_sky_is_right_handed_and_square_to_the_line_of_sight():
+    assert np.array_equal(sky_plane("z"), [[1, 0, 0], [0, 1, 0]])
+    assert np.cross(*sky_plane([1, 2, 2])) == pytest.approx(np.array([1, 2, 2]) / 3)
