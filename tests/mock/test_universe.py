@@ -135,7 +135,7 @@ def test_files_threads_and_length_unit_change_no_particle(tmp_path, monkeypatch)
 
 def test_replaces_an_earlier_mock_and_nothing_else(tmp_path, command):
     (tmp_path / "notes.txt").write_text("mine")
-    gs.make_mock(tmp_path, **TINY, files=5)
+    gs.make_mock(tmp_path, 3.0, 9e3, np.int64(2), files=5)
     outcome = command("mock", "-o", tmp_path, "--haloes", 1, "--particles", "1e3", "--dark", "--files", 2)
     assert outcome.code == 0 and "synthetic" in outcome.out
     assert sorted(path.name for path in tmp_path.iterdir()) == [

@@ -3,10 +3,19 @@ import pytest
 from reference.potential import equipotential_ratios, multipole_shape
 from scipy.spatial.transform import Rotation
 
-from gasshapes.properties.potential import potential_shape
+from gasshapes.properties.potential import PotentialShape, potential_shapes
 
 RADII = np.array([140.0, 500, 2180])
 ROTATION = Rotation.from_rotvec([0.4, -1.1, 0.7]).as_matrix()
+
+
+def potential_shape(x, y, z, mass, radii, outer_radius, complete_radius=np.inf):
+    """Measure one halo as the second of two, with other particles before and after its own."""
+    padded = [np.pad(values, 100, constant_values=7) for values in (x, y, z, mass)]
+    ranges = np.array([[0, 100], [100, 100 + len(x)]])
+    limits = np.full(2, outer_radius), np.full(2, complete_radius)
+    shapes = potential_shapes(*padded, ranges, np.array([radii / 2, radii]), *limits)
+    return PotentialShape(*(values[1] for values in vars(shapes).values()))
 
 
 def test_equals_the_multipoles_summed_particle_by_particle(nfw):

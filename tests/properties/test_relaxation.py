@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from gasshapes.properties.relaxation import center_offset, surface_pressure
+from gasshapes.properties.relaxation import mass_moments, offset_from_moments, surface_pressure
+
+
+def center_offset(species, rvir):
+    return offset_from_moments(np.sum([mass_moments(*points, rvir) for points in species], axis=0), rvir)
 
 
 def test_offset_weighs_all_species_inside_rvir():

@@ -49,7 +49,7 @@ def test_ellipses_follow_the_map_under_them(blob, axis, line_of_sight):
 
 
 def test_a_map_keeps_the_mass_and_puts_it_in_the_right_place(blob):
-    sky = np.eye(3)[:2]
+    sky = np.eye(3)
     density = surface_density(blob.species["dm"], sky, 200.0)
     assert density.sum() * (400 / len(density)) ** 2 == pytest.approx(200_000)
     spot = surface_density(Particles.from_arrays([[50, -20, 0], [0, 0, 150]], 1.0), sky, 100.0)
@@ -118,7 +118,7 @@ def test_the_command_draws_a_catalogue_whatever_its_name(catalog, command, tmp_p
     [
         ("-o halo.txt", "figure format"),
         ("-o halo.png --halo 100000", "no halo 100000"),
-        ("-o halo.png --line-of-sight 0,0,0", "line of sight"),
+        ("-o halo.png --line-of-sight 0,0,0", "line_of_sight"),
         ("-o halo.png --extent 0", "extent"),
         ("-o halo.png --method best", "method"),
     ],
@@ -128,3 +128,13 @@ def test_bad_options_give_one_line_and_no_file(sample, command, tmp_path, monkey
     outcome = command("plot", sample, *arguments.split())
     assert outcome.code == 1 and cause in outcome.err and outcome.err.count("\n") == 1
     assert not any(tmp_path.iterdir())
+
+
+def test_a_cutout_marks_where_it_ends(real_data):
+    figure = gs.plot_halo(
+        real_data / "tng/cutouts/Illustris-3_snap85_gas", center="11013.309,51469.59,47748.1", r200c=878.43
+    )
+    (panel,) = (axis for axis in figure.axes if axis.images)
+    assert "--" in [patch.get_linestyle() for patch in panel.patches]
+    shown = next(axis for axis in figure.axes if axis.get_label() == "s").lines[0].get_ydata()
+    assert np.isfinite(shown[5:12]).any() and np.isnan(shown[17:]).all()

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from gasshapes.cli.cutout_options import Branches, Center, Entries, R200c
+
 
 def plot(
-    path: Annotated[
-        Path, Argument(help="A simulation, for maps and profiles, or a catalogue, for profiles.")
+    paths: Annotated[
+        list[Path], Argument(help="A simulation or a halo's cutouts; or a catalogue, for profiles alone.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The figure: .png, .pdf or .svg.")],
     halo: Annotated[int | None, Option(metavar="ID", help="Its halo_id. Default: the heaviest.")] = None,
@@ -23,13 +25,17 @@ def plot(
     stars: Annotated[bool, Option("--stars", help="Add the stars' shapes.")] = False,
     min_temperature: Annotated[float | None, Option(metavar="KELVIN", help="Shapes of hot gas only.")] = None,
     gas_weight: Annotated[str | None, Option(metavar="NAME", help="mass, xray or sz, in shapes.")] = None,
+    branch: Branches = None,
+    entry: Entries = None,
+    center: Center = None,
+    r200c: R200c = None,
 ) -> None:
     """Draw one halo: gas and dark matter maps with fitted ellipses, beside its shape profiles."""
     from gasshapes.report.halo import write_halo_figure
 
     write_halo_figure(
         output,
-        path,
+        paths if len(paths) > 1 else paths[0],
         halo,
         snapshot=snapshot,
         line_of_sight=line_of_sight,
@@ -40,5 +46,9 @@ def plot(
         stars=stars or None,
         min_temperature=min_temperature,
         gas_weight=gas_weight,
+        branch=branch,
+        entry=entry,
+        center=center,
+        r200c=r200c,
     )
     print(f"Wrote {output}.")

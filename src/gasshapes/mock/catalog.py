@@ -35,6 +35,7 @@ def mock_catalog(
 def truth_batches(population: Population, **settings: Any) -> Iterator[Catalog]:
     """Yield the true values for a few thousand haloes at a time. `settings` go into the provenance."""
     setting = population.setting
+    settings = {name: np.asarray(value).item() for name, value in (asdict(setting) | settings).items()}
     meta = Metadata(
         name="mock",
         edges=tuple(EDGES.tolist()),
@@ -43,7 +44,7 @@ def truth_batches(population: Population, **settings: Any) -> Iterator[Catalog]:
         box_size=float(population.box_kpc),
         run="dark" if setting.dark else "hydro",
         synthetic=True,
-        provenance=(provenance("mock", haloes=len(population), **asdict(setting), **settings),),
+        provenance=(provenance("mock", haloes=len(population), **settings),),
     )
     for haloes in population.batches():
         rvir = haloes.overdensity_radius(setting.cosmology.virial_overdensity(setting.scale_factor))

@@ -6,6 +6,7 @@ Lengths are in units of the halo's R200c and masses in units of its M200c, unles
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ class Setting:
     h: float = 0.6774
 
     def __post_init__(self) -> None:
-        if self.seed < 0:
-            raise InputError(f"seed must be 0 or more, not {self.seed}.")
+        if not (isinstance(self.seed, Integral) and self.seed >= 0):
+            raise InputError(f"seed must be a whole number, 0 or more, not {self.seed}.")
         if not 0.1 <= self.scale_factor <= 1:
             raise InputError(f"scale_factor must be between 0.1 and 1, not {self.scale_factor}.")
         if not 0.1 <= self.h <= 2:
@@ -175,8 +176,9 @@ class Population:
 
 def draw_population(haloes: int, setting: Setting) -> Population:
     """Draw haloes. The seed and their number decide them; a dark twin has the same draws."""
-    if haloes < 1:
-        raise InputError(f"haloes must be at least 1, not {haloes}.")
+    if not (haloes >= 1 and haloes % 1 == 0):
+        raise InputError(f"haloes must be a whole number and at least 1, not {haloes}.")
+    haloes = int(haloes)
     rng = np.random.default_rng(setting.seed)
     m500c = _masses(rng, haloes)
     size, youth = m500c / 2e13, rng.normal(size=haloes)

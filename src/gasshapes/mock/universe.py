@@ -61,7 +61,7 @@ def make_mock(
         write_snapshot(population, layout, output, workers)
         write_groups(population, layout, output)
         write_offsets(layout, output, write_trees(population, output))
-        write_catalog(truth_batches(population, particles=float(particles)), stage / "truth.h5")
+        write_catalog(truth_batches(population, particles=particles), stage / "truth.h5")
     return folder / "output"
 
 

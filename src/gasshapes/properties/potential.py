@@ -42,31 +42,6 @@ class PotentialShape:
         return STATUSES[self.code]
 
 
-def potential_shape(
-    x: np.ndarray,
-    y: np.ndarray,
-    z: np.ndarray,
-    mass: np.ndarray,
-    radii: np.ndarray,
-    outer_radius: float,
-    complete_radius: float = math.inf,
-) -> PotentialShape:
-    """Return the shape of the potential of all particles inside `outer_radius`, at ascending radii.
-
-    Radii beyond `complete_radius`, the sphere that the input covers, are "incomplete".
-    """
-    shapes = potential_shapes(
-        x,
-        y,
-        z,
-        mass,
-        np.array([[0, len(x)]]),
-        radii[None],
-        *np.array([[outer_radius], [complete_radius]], float),
-    )
-    return PotentialShape(*(values[0] for values in vars(shapes).values()))
-
-
 def potential_shapes(
     x: np.ndarray,
     y: np.ndarray,

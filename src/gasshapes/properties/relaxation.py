@@ -1,18 +1,12 @@
 """How far a halo is from equilibrium: the offset of its centre of mass, and the pressure on its surface."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
 from gasshapes.compiled import kernel
 
 PRESSURE_SHELL = 0.8  # the shell's inner edge, in units of Rvir
-
-
-def center_offset(species: Iterable[tuple[np.ndarray, ...]], rvir: float) -> float:
-    """Return the distance to the centre of mass inside Rvir, over Rvir. Each species is (x, y, z, mass)."""
-    return float(offset_from_moments(np.sum([mass_moments(*points, rvir) for points in species], 0), rvir))
 
 
 def offset_from_moments(moments: np.ndarray, rvir: float | np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import h5py
@@ -13,11 +12,10 @@ from gasshapes.catalog.formats import read_catalog
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError, listing
 from gasshapes.files import PathLike, check_output, open_hdf5
-from gasshapes.learning.orientation import sky_plane
 from gasshapes.measurement.halo import measure_halo
 from gasshapes.measurement.measure import halo_particles
 from gasshapes.measurement.settings import Settings
-from gasshapes.report.halo_maps import check_extent, plot_map
+from gasshapes.report.halo_maps import checked_view, plot_map
 from gasshapes.report.halo_profiles import (
     RATIO_LABELS,
     finish_ratio_axis,
@@ -34,13 +32,14 @@ from gasshapes.report.style import (
     save_figure,
 )
 from gasshapes.shapes.definition import ShapeDefinition
+from gasshapes.simulations.cutout import Paths, as_paths, holds_cutouts
 
 _FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 _SETTINGS = {"preset", *(item.name for kind in (Settings, ShapeDefinition) for item in fields(kind))}
 
 
 def plot_halo(
-    source: PathLike | Catalog,
+    source: Paths | Catalog,
     halo_id: int | None = None,
     *,
     line_of_sight: str | Sequence[float] = "z",
@@ -54,8 +53,8 @@ def plot_halo(
     """
     options = {name: value for name, value in options.items() if value is not None}
     with journal_style():
-        if isinstance(source, Catalog) or _is_catalog(Path(source)):
-            catalog = read_catalog(source)
+        if isinstance(source, Catalog) or _is_catalog(source):
+            catalog = source if isinstance(source, Catalog) else read_catalog(as_paths(source)[0])
             if options:
                 raise InputError(
                     f"{catalog.meta.name} is already measured, so {listing(options)} cannot apply. "
@@ -65,17 +64,18 @@ def plot_halo(
         return _simulation_figure(source, halo_id, line_of_sight, extent, options)
 
 
-def write_halo_figure(path: PathLike, source: PathLike, halo_id: int | None = None, **options: Any) -> None:
+def write_halo_figure(path: PathLike, source: Paths, halo_id: int | None = None, **options: Any) -> None:
     """Write `plot_halo`'s figure, checking the file's name before any particle is read."""
-    path = check_output(path, [source])
+    path = check_output(path, as_paths(source))
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path} does not name a figure format. End it in one of {listing(_FORMATS)}.")
     with journal_style():
         save_figure(plot_halo(source, halo_id, **options), path)
 
 
-def _is_catalog(path: Path) -> bool:
-    if not path.is_file():
+def _is_catalog(source: Paths) -> bool:
+    path, *others = as_paths(source)
+    if others or not path.is_file() or holds_cutouts(path):
         return False
     if not h5py.is_hdf5(path):
         return True
@@ -97,16 +97,17 @@ def _catalog_figure(catalog: Catalog, halo_id: int | None) -> Figure:
 
 
 def _simulation_figure(
-    path: PathLike, halo_id: int | None, line_of_sight: Any, extent: float, options: dict[str, Any]
+    path: Paths, halo_id: int | None, line_of_sight: Any, extent: float, options: dict[str, Any]
 ) -> Figure:
-    check_extent(extent)
-    sky_plane(line_of_sight)  # refuses a bad one before the particles are read
+    checked_view(line_of_sight, extent)  # before any particle is read
     halo = halo_particles(path, halo_id, **options)
     settings = Settings.from_options(**{k: v for k, v in options.items() if k in _SETTINGS})
+    if not halo.species.keys() & {"gas", "dm"}:
+        settings = replace(settings, stars=True)
     measured = measure_halo(halo, settings)
     profiles = {name: measured[name] for name in ("gas", "dm", "stars") if name in measured}
     if not profiles:
-        raise InputError(f"{path} has no gas or dark matter around this halo. For stars, add --stars.")
+        raise InputError(f"{halo.source} holds no gas, dark matter or stars. Choose another halo.")
 
     figure = _figure(5.4, halo.synthetic)
     mapped = list(profiles)[:2]

@@ -1,6 +1,7 @@
 """A halo's projected density, with the outlines of its fitted ellipsoids."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import patheffects
@@ -11,10 +12,11 @@ from scipy.ndimage import gaussian_filter
 
 from gasshapes.columns import bin_centers
 from gasshapes.errors import InputError, check_choice
-from gasshapes.learning.orientation import sky_plane
 from gasshapes.measurement.particles import Halo, Particles
+from gasshapes.measurement.settings import Settings
 from gasshapes.report.halo_profiles import SPECIES_NAMES, given_or_current, mark_synthetic_axis
 from gasshapes.shapes.profile import ShapeProfile
+from gasshapes.shapes.projection import sky_basis
 
 _PIXELS = 256
 _WIDTHS = 0.6 * 2.0 ** np.arange(6)  # of the smoothing kernels, in pixels
@@ -34,12 +36,11 @@ def plot_map(
 ) -> Axes:
     """Draw the surface density of one species, subhaloes included, in a cube of half-side `extent` R200c.
 
-    `halo` comes from `halo_particles`. A dotted circle marks R200c. Every third ellipsoid of `profile`, whose
-    edges are in kpc, is drawn as its outline on the sky.
+    `halo` comes from `halo_particles`. A dotted circle marks R200c, and a dashed one where the particles stop
+    being complete. Every third ellipsoid of `profile`, whose edges are in kpc, is drawn as its outline.
     """
     check_choice("species", species, [name for name in halo.species if name in SPECIES_NAMES])
-    check_extent(extent)
-    sky, axis = sky_plane(line_of_sight), given_or_current(axis)
+    sky, axis = checked_view(line_of_sight, extent), given_or_current(axis)
     density = surface_density(halo.species[species], sky, extent * halo.r200c)
     peak = density.max() or 1.0
     faintest = max(np.percentile(density, 2), peak / 1e4)
@@ -52,37 +53,26 @@ def plot_map(
     )
     bar = axis.figure.colorbar(image, cax=axis.inset_axes((1.02, 0, 0.04, 1)))
     bar.set_label(rf"{SPECIES_NAMES[species]} [$\mathrm{{M}}_\odot\,\mathrm{{kpc}}^{{-2}}$]")
-    axis.add_patch(Circle((0, 0), 1, fill=False, color="white", linestyle=":", linewidth=0.8))
+    for radius, dashes in ((1, ":"), (halo.complete_radius / halo.r200c, "--")):
+        if radius < extent * np.sqrt(2):
+            axis.add_patch(Circle((0, 0), radius, fill=False, color="white", linestyle=dashes, linewidth=0.8))
     if profile is not None:
-        radii = bin_centers(profile.edges) / halo.r200c
-        drawn = np.flatnonzero((radii <= extent) & (radii > extent / 16))[::-3]
-        for k in drawn[profile.status[drawn] == "ok"]:
-            lengths = radii[k] * np.array([1, profile.q[k], profile.s[k]])
-            axis.add_patch(outline(lengths[:, None] * profile.axes[k], sky))
+        _draw_ellipsoids(axis, profile, halo.r200c, sky, extent)
     axis.set(xlabel=_axis_label(sky[0]), ylabel=_axis_label(sky[1]))
     if halo.synthetic:
         mark_synthetic_axis(axis)
     return axis
 
 
-def check_extent(extent: float) -> None:
-    """Refuse a map of no size."""
+def checked_view(line_of_sight: str | Sequence[float], extent: float) -> np.ndarray:
+    """Return the directions to the right, up and towards the viewer as rows, refusing a bad view."""
     if not 0 < extent < np.inf:
         raise InputError(f"extent is {extent}. Give the map's half-width in units of R200c, such as 1.5.")
-
-
-def outline(semi_axes: np.ndarray, sky: np.ndarray) -> Ellipse:
-    """Return the shadow of the ellipsoid whose semi-axes are the rows of a matrix."""
-    directions, lengths, _ = np.linalg.svd(sky @ semi_axes.T)
-    angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
-    return Ellipse(
-        (0, 0), *(2 * lengths), angle=angle, fill=False, color="white", lw=0.8, path_effects=_OUTLINE
-    )
+    return sky_basis(Settings.from_options(line_of_sight=line_of_sight).line_of_sight or "z")
 
 
 def surface_density(particles: Particles, sky: np.ndarray, half_side: float) -> np.ndarray:
     """Return mass per area as rows of pixels, smoothed more where particles are sparse."""
-    sky = np.vstack([sky, np.cross(*sky)])
     mass, count = np.zeros((2, _PIXELS**2))
     for start in range(0, len(particles), _CHUNK):
         *position, weight = (values[start : start + _CHUNK] for values in particles.points)
@@ -103,9 +93,22 @@ def surface_density(particles: Particles, sky: np.ndarray, half_side: float) -> 
     return (smoothed + gaussian_filter(mass, _WIDTHS[-1])) / (2 * half_side / _PIXELS) ** 2
 
 
+def _draw_ellipsoids(axis: Axes, profile: ShapeProfile, r200c: float, sky: np.ndarray, extent: float) -> None:
+    # An enclosed shape, whose width is infinite, belongs to its outer edge.
+    radii = np.where(np.isinf(profile.width), profile.edges[1:], bin_centers(profile.edges)) / r200c
+    visible = (profile.status == "ok") & (radii <= extent) & (radii > extent / 16)
+    for k in np.flatnonzero(visible)[::-3]:
+        semi_axes = radii[k] * np.array([[1], [profile.q[k]], [profile.s[k]]]) * profile.axes[k]
+        # The shadow of an ellipsoid is the image of the unit sphere under its projected axes.
+        directions, lengths, _ = np.linalg.svd(sky[:2] @ semi_axes.T)
+        angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
+        style: dict[str, Any] = {"fill": False, "color": "white", "linewidth": 0.8, "path_effects": _OUTLINE}
+        axis.add_patch(Ellipse((0, 0), *(2 * lengths), angle=angle, **style))
+
+
 def _axis_label(direction: np.ndarray) -> str:
     along = int(np.abs(direction).argmax())
-    if direction[along] > 1 - 1e-9:
-        return rf"${'xyz'[along]}\,/\,R_\mathrm{{200c}}$"
+    if abs(direction[along]) > 1 - 1e-9:
+        return rf"${'-' if direction[along] < 0 else ''}{'xyz'[along]}\,/\,R_\mathrm{{200c}}$"
     parts = ", ".join(f"{part:.2g}" for part in direction.round(2) + 0.0)
     return rf"Along $({parts})\,/\,R_\mathrm{{200c}}$"

@@ -15,7 +15,6 @@ from gasshapes.shapes.profile import ShapeProfile
 
 SPECIES_NAMES = {"gas": "Gas", "dm": "Dark matter", "stars": "Stars", "potential": "Potential"}
 RATIO_LABELS = {"s": "$S = c/a$", "q": "$Q = b/a$"}
-_FEWEST_HALOES = 3  # behind a median
 
 
 def plot_profile(
@@ -34,7 +33,8 @@ def plot_profile(
             *(getattr(source, ratio + e) for e in ("", "_error")),
         )
         axis = given_or_current(axis)
-        axis.set(xscale="log", xlabel="$r$", ylabel=RATIO_LABELS[ratio])
+        radius_axis(axis)
+        axis.set(xlabel="$r$", ylabel=RATIO_LABELS[ratio])
     else:
         catalog = read_catalog(source)
         row = halo_row(catalog, halo_id)
@@ -53,7 +53,7 @@ def plot_population(catalog: Any, column: str = "s_gas", axis: Axes | None = Non
     """
     catalog = read_catalog(catalog)
     radii, values = _radii(catalog, column), catalog[column]
-    enough = np.isfinite(values).sum(axis=0) >= max(len(catalog) / 2, min(len(catalog), _FEWEST_HALOES), 1)
+    enough = np.isfinite(values).sum(axis=0) >= max(len(catalog) / 2, 1)
     low, median, high = percentiles = np.full((3, len(radii)), np.nan)
     if enough.any():
         percentiles[:, enough] = np.nanpercentile(values[:, enough], [16, 50, 84], axis=0)
