@@ -37,16 +37,25 @@ def measure_rows(haloes: Haloes, settings: Settings) -> np.ndarray:
     """Return the haloes' rows as one structured array. A halo that fails has the reason in its row."""
     try:
         haloes.check()
-        columns = dict(_columns(measure_haloes(haloes, settings)))
+        return pack_rows(haloes.ids, measure_haloes(haloes, settings))
     except Exception as error:
         if len(haloes) > 1:
             return _join([measure_rows(Haloes.of(haloes.halo(i)), settings) for i in range(len(haloes))])
-        cause = " ".join((str(error) if isinstance(error, InputError) else repr(error)).split())
-        return np.array([(haloes.ids[0], cause.encode("ascii", "replace"))], _ALWAYS)
-    rows = np.zeros(len(haloes), _ALWAYS + [(name, v.dtype, v.shape[1:]) for name, v in columns.items()])
-    for name, values in {"halo_id": haloes.ids, **columns}.items():
+        return failed_row(haloes.ids[0], str(error) if isinstance(error, InputError) else repr(error))
+
+
+def pack_rows(ids: np.ndarray, measured: Measured) -> np.ndarray:
+    """Return what `measure_haloes` gave as one structured array."""
+    columns = dict(_columns(measured))
+    rows = np.zeros(len(ids), _ALWAYS + [(name, v.dtype, v.shape[1:]) for name, v in columns.items()])
+    for name, values in {"halo_id": ids, **columns}.items():
         rows[name] = values
     return rows
+
+
+def failed_row(halo_id: int, cause: str) -> np.ndarray:
+    """Return the row of a halo that could not be measured."""
+    return np.array([(halo_id, " ".join(cause.split()).encode("ascii", "replace"))], _ALWAYS)
 
 
 def _columns(measured: Measured) -> Iterator[tuple[str, np.ndarray]]:
