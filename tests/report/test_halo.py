@@ -78,6 +78,14 @@ def test_a_profile_is_found_by_id_and_defaults_to_the_heaviest(catalog, axis):
     )
 
 
+def test_enclosed_shapes_stand_at_their_outer_edges(blob, axis):
+    for method in ("shell", "enclosed"):
+        gs.plot_profile(
+            gs.shape_profile(blob.species["dm"].positions, [20, 45, 80], method=method), "s", axis
+        )
+    np.testing.assert_allclose([line.get_xdata() for line in axis.lines], [[30, 60], [45, 80]])
+
+
 def test_bad_requests_are_refused(catalog, blob, axis):
     with pytest.raises(gs.InputError, match="not a radial profile"):
         gs.plot_population(catalog, "gamma", axis)
@@ -135,6 +143,6 @@ def test_a_cutout_marks_where_it_ends(real_data):
         real_data / "tng/cutouts/Illustris-3_snap85_gas", center="11013.309,51469.59,47748.1", r200c=878.43
     )
     (panel,) = (axis for axis in figure.axes if axis.images)
-    assert "--" in [patch.get_linestyle() for patch in panel.patches]
+    assert "incomplete" in titles(figure) and "--" in [patch.get_linestyle() for patch in panel.patches]
     shown = next(axis for axis in figure.axes if axis.get_label() == "s").lines[0].get_ydata()
     assert np.isfinite(shown[5:12]).any() and np.isnan(shown[17:]).all()

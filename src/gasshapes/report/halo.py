@@ -1,5 +1,6 @@
 """The figure of one halo: maps with fitted ellipses, beside profiles with errors."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
@@ -22,6 +23,7 @@ from gasshapes.report.halo_profiles import (
     halo_row,
     plot_profile,
     plot_shapes,
+    shape_radii,
 )
 from gasshapes.report.style import (
     journal_style,
@@ -118,10 +120,14 @@ def _simulation_figure(
         for name, profile in profiles.items():
             plot_profile(replace(profile, edges=settings.edge_array), f"{ratio}_{name}", panels[ratio])
         radius_axis(panels[ratio])
-        finish_ratio_axis(panels[ratio], ratio, settings.centers)
+        finish_ratio_axis(panels[ratio], ratio, shape_radii(settings.edge_array, profiles[mapped[0]].width))
     title = literal(f"{halo.source}, halo {halo.halo_id}")
     panels[mapped[0]].set_title(rf"{title}, $R_\mathrm{{200c}}$ = {halo.r200c:.0f} kpc", loc="left")
     panels["s"].set_title(f"Shapes: {settings.describe(mapped[0])}", loc="left", wrap=True)
+    failures = Counter(status for profile in profiles.values() for status in profile.status if status != "ok")
+    if failures:
+        reasons = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in failures.most_common())
+        panels["q"].set_title(f"Missing shells: {reasons}", loc="left", fontsize="small", wrap=True)
     return figure
 
 

@@ -10,17 +10,17 @@ from matplotlib.colors import LogNorm
 from matplotlib.patches import Circle, Ellipse
 from scipy.ndimage import gaussian_filter
 
-from gasshapes.columns import bin_centers
 from gasshapes.errors import InputError, check_choice
 from gasshapes.measurement.particles import Halo, Particles
 from gasshapes.measurement.settings import Settings
-from gasshapes.report.halo_profiles import SPECIES_NAMES, given_or_current, mark_synthetic_axis
+from gasshapes.report.halo_profiles import SPECIES_NAMES, given_or_current, mark_synthetic_axis, shape_radii
 from gasshapes.shapes.profile import ShapeProfile
 from gasshapes.shapes.projection import sky_basis
 
 _PIXELS = 256
 _WIDTHS = 0.6 * 2.0 ** np.arange(6)  # of the smoothing kernels, in pixels
 _NEIGHBOURS = 80
+_MOST_ELLIPSES = 5
 _CHUNK = 1_000_000
 _OUTLINE = [patheffects.withStroke(linewidth=1.6, foreground="black", alpha=0.5)]
 
@@ -37,7 +37,7 @@ def plot_map(
     """Draw the surface density of one species, subhaloes included, in a cube of half-side `extent` R200c.
 
     `halo` comes from `halo_particles`. A dotted circle marks R200c, and a dashed one where the particles stop
-    being complete. Every third ellipsoid of `profile`, whose edges are in kpc, is drawn as its outline.
+    being complete. A few ellipsoids of `profile`, whose edges are in kpc, are drawn as their outlines.
     """
     check_choice("species", species, [name for name in halo.species if name in SPECIES_NAMES])
     sky, axis = checked_view(line_of_sight, extent), given_or_current(axis)
@@ -94,10 +94,9 @@ def surface_density(particles: Particles, sky: np.ndarray, half_side: float) -> 
 
 
 def _draw_ellipsoids(axis: Axes, profile: ShapeProfile, r200c: float, sky: np.ndarray, extent: float) -> None:
-    # An enclosed shape, whose width is infinite, belongs to its outer edge.
-    radii = np.where(np.isinf(profile.width), profile.edges[1:], bin_centers(profile.edges)) / r200c
-    visible = (profile.status == "ok") & (radii <= extent) & (radii > extent / 16)
-    for k in np.flatnonzero(visible)[::-3]:
+    radii = shape_radii(profile.edges, profile.width) / r200c
+    visible = np.flatnonzero((profile.status == "ok") & (radii <= extent) & (radii > extent / 16))
+    for k in visible[:: -1 - len(visible) // (_MOST_ELLIPSES + 1)]:
         semi_axes = radii[k] * np.array([[1], [profile.q[k]], [profile.s[k]]]) * profile.axes[k]
         # The shadow of an ellipsoid is the image of the unit sphere under its projected axes.
         directions, lengths, _ = np.linalg.svd(sky[:2] @ semi_axes.T)

@@ -28,10 +28,8 @@ def plot_profile(
     if isinstance(source, ShapeProfile):
         ratio = column.partition("_")[0]
         check_choice("column", ratio, RATIO_LABELS)
-        radii, values, error = (
-            bin_centers(source.edges),
-            *(getattr(source, ratio + e) for e in ("", "_error")),
-        )
+        radii = shape_radii(source.edges, source.width)
+        values, error = getattr(source, ratio), getattr(source, f"{ratio}_error")
         axis = given_or_current(axis)
         radius_axis(axis)
         axis.set(xlabel="$r$", ylabel=RATIO_LABELS[ratio])
@@ -75,7 +73,7 @@ def plot_shapes(catalog: Catalog, axes: Iterable[Axes], draw: Any = plot_populat
         for name in present:
             if name.startswith(ratio):
                 draw(catalog, name, axis)
-        finish_ratio_axis(axis, ratio, bin_centers(np.asarray(catalog.edges)))
+        finish_ratio_axis(axis, ratio, _radii(catalog, present[0]))
 
 
 def finish_ratio_axis(axis: Axes, ratio: str, radii: np.ndarray) -> None:
@@ -84,6 +82,12 @@ def finish_ratio_axis(axis: Axes, ratio: str, radii: np.ndarray) -> None:
     axis.set_ylim(max(0, min(0.4, axis.get_ylim()[0])), 1.02)
     if ratio == "q" and axis.lines:
         axis.legend(loc="best")
+
+
+def shape_radii(edges: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """Return the bins' centres, or their outer edges for enclosed shapes, whose widths are all infinite."""
+    enclosed = np.isinf(width).any() and not np.isfinite(width).any()
+    return edges[1:] if enclosed else bin_centers(edges)
 
 
 def halo_row(catalog: Catalog, halo_id: int | None) -> int:
@@ -115,10 +119,13 @@ def mark_synthetic_axis(axis: Axes) -> None:
 
 
 def _radii(catalog: Catalog, column: str) -> np.ndarray:
-    values, radii = catalog[column], catalog.radii
-    if radii is None or values.shape[1:] != radii.shape or values.dtype.kind not in "fiu":
+    values, edges = catalog[column], catalog.edges
+    if edges is None or values.shape[1:] != (len(edges) - 1,) or values.dtype.kind not in "fiu":
         raise InputError(f"{column} in {catalog.meta.name} is not a radial profile. Choose one such as s_dm.")
-    return radii
+    ratio, _, shape = column.partition("_")
+    if ratio in RATIO_LABELS and f"width_{shape}" in catalog:
+        return shape_radii(edges, catalog[f"width_{shape}"])
+    return bin_centers(edges)
 
 
 def _dress(axis: Axes, catalog: Catalog, column: str) -> Axes:
