@@ -15,6 +15,7 @@ from gasshapes.errors import InputError, listing
 from gasshapes.files import PathLike, check_output, open_hdf5
 from gasshapes.measurement.halo import measure_halo
 from gasshapes.measurement.measure import halo_particles
+from gasshapes.measurement.particles import Halo
 from gasshapes.measurement.settings import Settings
 from gasshapes.report.halo_maps import checked_view, plot_map
 from gasshapes.report.halo_profiles import (
@@ -63,7 +64,10 @@ def plot_halo(
                     "Leave that out, or plot the simulation."
                 )
             return _catalog_figure(catalog, halo_id)
-        return _simulation_figure(source, halo_id, line_of_sight, extent, options)
+        checked_view(line_of_sight, extent)  # before any particle is read
+        halo = halo_particles(source, halo_id, **options)
+        settings = Settings.from_options(**{name: options[name] for name in options.keys() & _SETTINGS})
+        return _particle_figure(halo, settings, line_of_sight, extent)
 
 
 def write_halo_figure(path: PathLike, source: Paths, halo_id: int | None = None, **options: Any) -> None:
@@ -91,19 +95,15 @@ def _catalog_figure(catalog: Catalog, halo_id: int | None) -> Figure:
     axes = figure.subplots(rows, 2, squeeze=False)
     plot_shapes(catalog, axes[0], partial(plot_profile, halo_id=halo_id))
     name = catalog["halo_id"][row] if "halo_id" in catalog else row
-    axes[0, 0].set_title(literal(f"{catalog.meta.name}, halo {name}, with 1σ errors"), loc="left")
+    errors = ", with 1σ errors" if "s_gas_error" in catalog or "s_dm_error" in catalog else ""
+    axes[0, 0].set_title(literal(f"{catalog.meta.name}, halo {name}{errors}"), loc="left")
     if rows > 1:
         plot_shapes(catalog, axes[1])
         axes[1, 0].set_title(f"Median of {len(catalog):,} haloes, with 16th to 84th percentile", loc="left")
     return figure
 
 
-def _simulation_figure(
-    path: Paths, halo_id: int | None, line_of_sight: Any, extent: float, options: dict[str, Any]
-) -> Figure:
-    checked_view(line_of_sight, extent)  # before any particle is read
-    halo = halo_particles(path, halo_id, **options)
-    settings = Settings.from_options(**{k: v for k, v in options.items() if k in _SETTINGS})
+def _particle_figure(halo: Halo, settings: Settings, line_of_sight: Any, extent: float) -> Figure:
     if not halo.species.keys() & {"gas", "dm"}:
         settings = replace(settings, stars=True)
     measured = measure_halo(halo, settings)
