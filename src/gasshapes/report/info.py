@@ -9,6 +9,7 @@ import h5py
 from gasshapes.catalog.formats import read_batches
 from gasshapes.catalog.summary import labelled, summarise
 from gasshapes.files import PathLike, open_hdf5
+from gasshapes.simulations.cutout import describe_tng_file
 
 
 def describe(path: PathLike, snapshot: int | None = None, **table_options: Any) -> str:
@@ -18,6 +19,8 @@ def describe(path: PathLike, snapshot: int | None = None, **table_options: Any) 
         from gasshapes.learning.model_file import read_model
 
         return labelled(read_model(path).describe())
+    if facts := describe_tng_file(path):
+        return labelled(facts)
     if path.is_dir() or _has_simulation_header(path):
         from gasshapes.simulations.simulation import open_simulation
 
