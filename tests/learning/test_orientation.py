@@ -5,6 +5,7 @@ from scipy.stats import ks_2samp
 
 import gasshapes as gs
 from gasshapes.learning.orientation import project, sky_plane
+from gasshapes.shapes.projection import sky_basis
 
 
 def angle(first, second, row=0):
@@ -12,10 +13,8 @@ def angle(first, second, row=0):
 
 
 def test_drawn_axes_have_the_measured_misalignment_and_twist(model, new_haloes):
-    drawn, actual, dark = (
-        gs.paint(model, new_haloes, axes=True)["axes_gas"],
-        *map(new_haloes.__getitem__, ("axes_gas", "axes_dm")),
-    )
+    drawn = gs.paint(model, new_haloes, axes=True)["axes_gas"]
+    actual, dark = new_haloes["axes_gas"], new_haloes["axes_dm"]
     assert np.allclose(drawn @ drawn.swapaxes(-1, -2), np.eye(3), atol=1e-5)
     for bin in (2, 20):
         for row in (0, 2):
@@ -44,6 +43,6 @@ def test_projection_equals_the_second_moments_of_projected_points(line_of_sight)
     assert position_angle == pytest.approx(np.degrees(np.arctan2(*directions[::-1, 1])) % 180, abs=0.5)
 
 
-def test_the_sky_is_right_handed_and_square_to_the_line_of_sight():
-    assert np.array_equal(sky_plane("z"), [[1, 0, 0], [0, 1, 0]])
-    assert np.cross(*sky_plane([1, 2, 2])) == pytest.approx(np.array([1, 2, 2]) / 3)
+@pytest.mark.parametrize("line_of_sight", ["x", "y", "z", (0, 0, -2), (1, 2, 2)])
+def test_painted_and_measured_projections_share_one_sky(line_of_sight):
+    assert sky_plane(line_of_sight) == pytest.approx(sky_basis(line_of_sight)[:2])

@@ -46,6 +46,16 @@ def test_the_default_follows_what_no_polynomial_can(make_table):
     assert gs.evaluate(gs.train(train, "y", X), test)["rmse"][0] < 0.15
 
 
+def test_many_useless_features_cost_little(make_table):
+    train, test, random = make_table(600), make_table(2000, seed=1), np.random.default_rng(2)
+    for table in (train, test):
+        table["y"] = table["y"] - table["x1"] * table["x2"] / 2
+        for index in range(150):
+            table[f"noise{index}"] = random.normal(size=len(table))
+    model = gs.train(train, "y", [name for name in train if name != "y"])
+    assert gs.evaluate(model, test)["rmse"][0] < 1.08 * 0.3
+
+
 def test_the_default_is_no_worse_than_the_paper_on_profiles(model, haloes, new_haloes):
     paper = gs.train(haloes, "s_gas", recipe="paper", bins=[2, 14, 17, 22])
     assert np.all(gs.evaluate(model, new_haloes)["rmse"][:4] < gs.evaluate(paper, new_haloes)["rmse"])

@@ -25,7 +25,7 @@ FEATURE_SETS = {
 
 _GROUPS = {group: columns_in(group) for group in ("halo", "shapes", "accretion", "baryons", "potential")} | {
     "finder": ["mvir", "c_vir", "x_off", "s_rockstar", "q_rockstar"],
-    "finder-ahf": ["mvir", "c_vir", "x_off", "s_ahf", "q_ahf"],
+    "finder-ahf": ["mvir", "x_off", "s_ahf", "q_ahf"],
 }
 _ADVICE = {
     "accretion": "Those come from merger trees. Train with features='halo+shapes'.",

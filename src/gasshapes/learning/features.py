@@ -55,6 +55,10 @@ class Features:
         """The catalogue column behind each matrix column."""
         return [quantity.name for quantity in self.quantities for _ in range(quantity.width)]
 
+    @property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0] + [quantity.width for quantity in self.quantities[:-1]])
+
     def check(self, catalog: Catalog) -> None:
         """Refuse a catalogue that lacks a feature, or holds it in another form."""
         if absent := [quantity.name for quantity in self.quantities if quantity.name not in catalog]:
@@ -67,9 +71,9 @@ class Features:
 
     def check_filled(self, catalog: Catalog) -> None:
         """Refuse a feature that is missing throughout, unless so few haloes could lack it by chance."""
-        for quantity in self.quantities:
-            share = self.missing_share[np.array(self.columns) == quantity.name].min()
-            if share ** len(catalog) < 1e-6 and np.isnan(quantity.values(catalog)).all():
+        shares = np.minimum.reduceat(self.missing_share, self._starts)
+        for quantity, share in zip(self.quantities, shares, strict=True):
+            if share ** len(catalog) < 1e-6 and not np.isfinite(catalog[quantity.name]).any():
                 raise InputError(
                     f"{quantity.name} is missing for every halo of {catalog.meta.name}. "
                     "Train a model without that feature."
@@ -100,8 +104,7 @@ class Features:
     def lacking(self, values: np.ndarray) -> np.ndarray:
         """Return which haloes lack a whole column, or a bin of a profile that every training halo had."""
         missing = np.isnan(values)
-        starts = np.cumsum([0] + [quantity.width for quantity in self.quantities[:-1]])
-        whole = np.logical_and.reduceat(missing, starts, axis=1)
+        whole = np.logical_and.reduceat(missing, self._starts, axis=1)
         return whole.max(axis=1) | (missing & (self.missing_share == 0)).max(axis=1)
 
     def _compress(self, values: np.ndarray) -> np.ndarray:

@@ -111,8 +111,12 @@ def _check_layout(model: Model) -> None:
     if count > MAX_FEATURES or sum(target.quantity.width for target in model.targets) > MAX_OUTPUTS:
         raise InputError(f"A model may have at most {MAX_FEATURES} features and {MAX_OUTPUTS} outputs.")
     features = model.features
-    arrays = features.lowest, features.highest, features.softening, features.missing_share
-    if any(array.shape != (count,) for array in arrays):
+    arrays = [features.lowest, features.highest, features.softening, features.missing_share]
+    arrays += model.standardiser.mean, model.standardiser.spread
+    if any(array.shape != (count,) for array in arrays) or model.standardiser.precision.shape != (
+        count,
+        count,
+    ):
         raise ValueError("scaling of the wrong size")
     for fit in model.fits:
         check_trees(fit.predictor.trees, count)

@@ -21,6 +21,7 @@ from gasshapes.learning.orientation import project, sky_plane
 from gasshapes.learning.painted_columns import FLAGS, describe_columns, kept_columns
 from gasshapes.learning.predictor import Inputs
 from gasshapes.learning.targets import ratio_pairs
+from gasshapes.learning.twins import without_satellites
 from gasshapes.parallel import worker_count
 from gasshapes.progress import log, progress
 
@@ -92,7 +93,7 @@ class Painter:
         notes, name = None, "The catalogue"
         for batch in batches:
             name, counts["read"] = batch.meta.name, counts["read"] + len(batch)
-            centrals = batch[~batch["satellite"].astype(bool)] if "satellite" in batch else batch
+            centrals = without_satellites(batch)
             if not len(centrals):
                 continue
             notes = self._check(centrals) if notes is None else notes
@@ -170,7 +171,7 @@ class Painter:
         if all(target.ratio for target in model.targets):
             columns = {name: column.astype(np.float32, order="C") for name, column in columns.items()}
         outside = model.features.outside(values)
-        columns["outside_range"] = outside.any(axis=1)
+        columns["outside_range"] = outside.max(axis=1)
         columns["missing_features"] = model.features.lacking(values)
         columns["outside_redshift"] = np.full(len(catalog), model.other_redshift(catalog))
         return columns, outside.sum(axis=0)

@@ -61,10 +61,12 @@ class Quantity:
                 f"{subject} has unit {given.unit or 'none'}, but the model learnt it with unit "
                 f"{self.unit or 'none'}. {advice}, or train again."
             )
-        if given.definition and self.definition and given.definition != self.definition:
+        # A shape always has a definition, so none means unknown. For other columns it means the usual one.
+        unknown = self.name.casefold().startswith(("s_", "q_")) and not (given.definition and self.definition)
+        if given.definition != self.definition and not unknown:
             raise InputError(
-                f"{subject} is defined as '{given.definition}', but the model learnt it as "
-                f"'{self.definition}'. Measure both catalogues in the same way."
+                f"{subject} is defined as '{given.definition or 'usual'}', but the model learnt it as "
+                f"'{self.definition or 'usual'}'. Measure both catalogues in the same way."
             )
 
 

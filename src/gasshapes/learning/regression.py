@@ -3,6 +3,7 @@
 import numpy as np
 
 _ROUNDS = 10
+_FEW_GROUPS = 10
 _POOLING = 0.2  # how many coefficients' worth of the common prior each group is given
 # The least penalty is that of noise of this size in every column. Without it, nearly equal columns get huge
 # opposite coefficients, which swamp explanations and fail on any other simulation.
@@ -24,6 +25,9 @@ def ridge(
     if not moments.any():
         return mean, moments
     penalties = np.full(len(groups), len(groups) + _JITTER**2 * len(values))
+    # The more groups there are, the more of them look useful by chance, so the more proof each must give.
+    crowding = max((groups.max() + 1) / _FEW_GROUPS, 1)
+    pooling, doubt = _POOLING / crowding**2, np.log(crowding)
     for _ in range(_ROUNDS):
         inverse = np.linalg.inv(gram + np.diag(penalties))
         coefficients = inverse @ moments
@@ -31,8 +35,9 @@ def ridge(
         unexplained = total - coefficients @ (2 * moments - gram @ coefficients)
         noise = unexplained / max(len(values) - 1 - determined.sum(), 1)
         common = coefficients @ coefficients / determined.sum()
-        prior = (np.bincount(groups, coefficients**2) + _POOLING * common) / (
-            np.bincount(groups, determined) + _POOLING
+        freedom = np.bincount(groups, determined)
+        prior = (np.bincount(groups, coefficients**2) + pooling * common) / (
+            freedom + doubt * np.minimum(freedom, 1) + pooling
         )
         penalties = np.clip(noise / prior, _JITTER**2 * len(values), 1e9)[groups]
     return mean - center @ coefficients, coefficients

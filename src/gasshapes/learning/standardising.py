@@ -34,7 +34,7 @@ class Standardiser:
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         """Return standardised features, (haloes, features)."""
         standard = np.ascontiguousarray((matrix - self.mean) / self.spread)
-        _fill(standard, np.ascontiguousarray(self.precision).reshape(standard.shape[1], standard.shape[1]))
+        _fill(standard, np.ascontiguousarray(self.precision))
         return standard
 
 

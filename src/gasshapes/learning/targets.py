@@ -101,7 +101,7 @@ def limit_ratios(targets: Sequence[Target], values: dict[str, np.ndarray]) -> No
 
 
 def _axis_ratio(catalog: Catalog, name: str) -> tuple[str, str]:
-    """Return which ratio a column is, and of what: as the catalogue declares, or else as the registry says."""
+    """Return which ratio a column is, and of what: as the catalogue declares, or as the registry says."""
     roles = {ratio: catalog.role(ratio) or "" for ratio in ("s", "q")}
     ratio, shape = _registered(name)
     for role, partner in (("s", "q"), ("q", "s")):

@@ -1,24 +1,22 @@
-"""Training a model: one fit per target and radius, each on one thread, many at once."""
+"""Training a model: from a catalogue and a choice of columns to one fit per target and radius."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from math import ceil
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from gasshapes.catalog.formats import read_catalog
 from gasshapes.catalog.metadata import Metadata
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError, listing
 from gasshapes.files import PathLike, provenance
-from gasshapes.learning.calibration import Calibration, cross_validate
 from gasshapes.learning.feature_sets import FeatureChoice
 from gasshapes.learning.features import Features
 from gasshapes.learning.fingerprints import fingerprints
+from gasshapes.learning.job import Job
 from gasshapes.learning.model import Fit, Model
 from gasshapes.learning.orientation import Orientation
 from gasshapes.learning.predictor import Inputs
@@ -26,12 +24,11 @@ from gasshapes.learning.recipes import DEFAULT, Labels, Recipe
 from gasshapes.learning.standardising import Standardiser
 from gasshapes.learning.targets import MAX_OUTPUTS, Target, choose_targets
 from gasshapes.learning.twins import match_twins
-from gasshapes.parallel import run_tasks, worker_count
+from gasshapes.parallel import worker_count
 from gasshapes.progress import log
 
 MIN_HALOES = 5
 _FEW_HALOES = 100
-_FITS_PER_TASK = 8  # They share one quantisation of the features.
 
 
 def train(
@@ -60,29 +57,19 @@ def train(
     catalog, source = pair_up(catalog, dark, matching)
     chosen = choose_targets(catalog, targets)
     scaling = Features.fit(source, features)
-    for target in chosen:
-        if dark is None and catalog.resolve(target.name) in scaling.columns:
-            raise InputError(f"{target.name} is both a target and a feature. Leave it out of the features.")
-    if any(quantity.radial for quantity in scaling.quantities) and source.meta.edges != catalog.meta.edges:
-        raise InputError(
-            f"{source.meta.name} has other radial edges than {catalog.meta.name}. Measure alike."
-        )
+    _check_features(catalog, source, chosen, scaling)
     labels, notes = _labels(catalog, chosen, bins)
     for note in () if quiet else notes:
         log.warning(note)
 
     values = scaling.values(source)
     matrix = scaling.scale(values)
-    runner = _Runner(worker_count(workers), executor, quiet)
     inputs = Inputs(matrix, Standardiser.fit(matrix))
-    ordered = list(labels.values())
-    size = min(_FITS_PER_TASK, ceil(len(ordered) / runner.workers))
-    tasks = [ordered[start : start + size] for start in range(0, len(ordered), size)]
-    batches = runner.map(partial(chosen_recipe.fit, inputs, scaling.quantities), tasks, "Training")
-    predictors = [predictor for batch in batches for predictor in batch]
-
     mass = _mass_feature(source, scaling)
-    validate = partial(cross_validate, chosen_recipe, inputs, scaling.quantities, mass)
+    job = Job(
+        chosen_recipe, inputs, scaling.quantities, list(labels.values()), mass, worker_count(workers), quiet
+    )
+    predictors = job.fit(executor)
     step = provenance("train", recipe=recipe, parameters=chosen_recipe.parameters, seed=int(seed))
     return Model(
         features=scaling,
@@ -98,10 +85,7 @@ def train(
         mass=mass,
         haloes=len(catalog),
         fingerprints=np.unique(fingerprints(catalog, chosen, values)),
-        # The caller's executor may be closed by the time that this runs.
-        calibrate=partial(
-            _calibrate, validate, list(zip(ordered, predictors, strict=True)), replace(runner, executor=None)
-        ),
+        calibrate=partial(job.calibrate, predictors),
     )
 
 
@@ -123,25 +107,14 @@ def pair_up(catalog: Catalog, dark: Catalog | None, matching: PathLike | None) -
     return catalog, catalog
 
 
-@dataclass(frozen=True)
-class _Runner:
-    workers: int
-    executor: Executor | None
-    quiet: bool
-
-    def map(self, function: Callable[[Any], Any], tasks: Sequence[Any], description: str) -> list[Any]:
-        if self.quiet:
-            return [function(task) for task in tasks]
-        with threadpool_limits(1, "blas"):
-            done = dict(run_tasks(function, tasks, description, workers=self.workers, executor=self.executor))
-        return [done[index] for index in range(len(tasks))]
-
-
-def _calibrate(
-    validate: Callable[[Any], Any], fitted: list[tuple[Labels, Any]], runner: _Runner
-) -> Calibration:
-    parts = runner.map(validate, fitted, "Calibrating intervals")
-    return Calibration.join(parts, [labels for labels, _ in fitted])
+def _check_features(catalog: Catalog, source: Catalog, targets: Sequence[Target], features: Features) -> None:
+    for target in targets:
+        if source is catalog and catalog.resolve(target.name) in features.columns:
+            raise InputError(f"{target.name} is both a target and a feature. Leave it out of the features.")
+    if any(quantity.radial for quantity in features.quantities) and source.meta.edges != catalog.meta.edges:
+        raise InputError(
+            f"{source.meta.name} has other radial edges than {catalog.meta.name}. Measure both with the same."
+        )
 
 
 def _labels(

@@ -26,7 +26,7 @@ def match_twins(hydro: Catalog, dark: Catalog, matching: PathLike | None = None)
             )
     if dark.meta.run == "hydro":
         raise InputError(f"{dark.meta.name} is of a run with gas. Give the dark twin's catalogue as --dark.")
-    dark = dark[~dark["satellite"].astype(bool)] if "satellite" in dark else dark
+    dark = without_satellites(dark)
     twin = _by_position(hydro, dark) if matching is None else _by_file(hydro, dark, matching)
     found = np.flatnonzero(twin >= 0)
     if len(found) < max(_LEAST_MATCHED * min(len(hydro), len(dark)), 1):
@@ -35,6 +35,17 @@ def match_twins(hydro: Catalog, dark: Catalog, matching: PathLike | None = None)
             "Give runs with the same initial conditions."
         )
     return hydro[found], dark[twin[found]]
+
+
+def without_satellites(catalog: Catalog) -> Catalog:
+    """Return the haloes that no `satellite` column marks as lying inside another."""
+    if "satellite" not in catalog:
+        return catalog
+    if catalog["satellite"].dtype.kind not in "biuf":
+        raise InputError(
+            f"satellite in {catalog.meta.name} holds text. Give it as true and false, or 1 and 0."
+        )
+    return catalog[~(catalog["satellite"] > 0)]
 
 
 def _by_position(hydro: Catalog, dark: Catalog) -> np.ndarray:
