@@ -150,7 +150,7 @@ def test_only_the_fields_in_use_are_needed(universe, catalog, tmp_path):
 
     dark = gs.measure(write_universe(tmp_path / "b", universe, leave_out=[0, 4]))
     assert (dark.meta.run, "rho_gas" in dark, "rho_stars" in dark) == ("hydro", False, False)
-    assert "lacks the particles of type 0 and 4" in dark.meta.notes[0]
+    assert "lack particle type 0, 4" in dark.meta.notes[0]
 
 
 def test_low_resolution_particles_flag_a_halo_and_void_the_shells_they_spoil(tmp_path):

@@ -37,7 +37,12 @@ def assert_shape(catalog, name, positions, weights, inner=INNER, outer=OUTER, **
     ("options", "plain", "definition"),
     [
         ({}, {}, "shell"),
-        ({"keep_subhaloes": True}, {}, "shell, keep_subhaloes=True"),
+        # With a fixed number of steps, the satellite is not failed as a clump.
+        (
+            {"keep_subhaloes": True, "iterations": 5},
+            {"iterations": 5},
+            "shell, iterations=5, keep_subhaloes=True",
+        ),
         ({"weighting": "reduced"}, {"reduced": True}, "shell, weighting=reduced"),
         ({"fixed": "volume"}, {"fixed_volume": True}, "shell, fixed=volume"),
     ],

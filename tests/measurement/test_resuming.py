@@ -147,7 +147,9 @@ def test_a_dry_run_writes_nothing_and_estimates_well(sample, command, tmp_path):
     job = prepare(sample)
     batches = job.gather(np.ones(50, bool))
     gathered = sum(
-        4 * batch.widths[name] * sizes.sum() for batch in batches for name, sizes in batch.sizes.items()
+        4 * batch.records[name].width * sizes.sum()
+        for batch in batches
+        for name, sizes in batch.sizes.items()
     )
     assert job.plan.expected_bytes == pytest.approx(gathered, rel=0.4)
 

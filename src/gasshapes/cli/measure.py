@@ -80,7 +80,7 @@ def measure(
         raise InputError("Name the catalogue to write, with -o haloes.h5.")
     options: dict[str, Any] = {
         "haloes": parse_ids(",".join(haloes)) if haloes else None,
-        "output": output or "haloes.h5",
+        "output": output,
         "method": method,
         "weighting": weighting,
         "fixed": fixed,
@@ -96,7 +96,7 @@ def measure(
         "seed": seed,
         "workers": workers,
         "memory": memory,
-        "scratch": scratch,
+        "scratch": scratch if scratch or output else Path(),
     }
     for_cutouts = {"branch": branch, "entry": entry, "center": center, "r200c": r200c, "run": run}
     options |= {name: value for name, value in for_cutouts.items() if value not in (None, [])}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gasshapes.measurement.buckets import Segment, bucket_sizes, load_buckets
+from gasshapes.measurement.fields import Record
 from gasshapes.measurement.particles import Haloes, Particles
 from gasshapes.measurement.plan import Plan
 from gasshapes.measurement.rows import measure_rows
@@ -21,7 +22,7 @@ class Batch:
     first: int
     haloes: Haloes  # without their particles
     settings: Settings
-    widths: dict[str, int]
+    records: dict[str, Record]
     sizes: dict[str, np.ndarray]  # of the buckets
     segments: Sequence[Segment]
     memory: float
@@ -29,12 +30,12 @@ class Batch:
     def load(self) -> Haloes:
         """Return the haloes with their particles."""
         species = {}
-        for name, width in self.widths.items():
+        for name, record in self.records.items():
             segments = [segment for segment in self.segments if segment.species == name]
-            columns = load_buckets(segments, 2 * self.first, self.sizes[name], width)
+            columns = load_buckets(segments, 2 * self.first, self.sizes[name], record.width)
             x, y, z, mass = columns[:4]
-            weight = columns[4] if width in (5, 8) else None
-            velocity = columns[-3:] if width >= 7 else None
+            weight = columns[4] if record.weight else None
+            velocity = columns[-3:] if record.velocity else None
             bounds = np.concatenate([[0], np.cumsum(self.sizes[name])])
             species[name] = Particles(x, y, z, mass, bounds, weight, velocity)
         return replace(self.haloes, species=species)
@@ -50,15 +51,15 @@ def make_batches(
 ) -> list[Batch]:
     """Divide the wanted haloes into about `count` batches, or more if they would pass `most_bytes`."""
     nothing = np.zeros(2 * len(wanted), np.int64)
-    sizes = dict.fromkeys(plan.widths, nothing) | bucket_sizes(segments)
-    records = sum(4 * width * (sizes[name][::2] + sizes[name][1::2]) for name, width in plan.widths.items())
-    costs = np.asarray(records) + _BYTES_PER_ROW
+    sizes = dict.fromkeys(plan.records, nothing) | bucket_sizes(segments)
+    bucket_bytes = np.sum([4 * record.width * sizes[name] for name, record in plan.records.items()], axis=0)
+    costs = bucket_bytes[::2] + bucket_bytes[1::2] + _BYTES_PER_ROW
     return [
         Batch(
             first=run.start,
             haloes=plan.bare_haloes(run),
             settings=plan.settings,
-            widths=plan.widths,
+            records=plan.records,
             sizes={name: size[2 * run.start : 2 * run.stop] for name, size in sizes.items()},
             segments=segments,
             memory=float(costs[run].sum() * plan.settings.copies),

@@ -10,6 +10,7 @@ from gasshapes.compiled import kernel
 from gasshapes.errors import InputError
 from gasshapes.files import atomic_output
 from gasshapes.measurement.buckets import Segment, SegmentWriter, stored_segments
+from gasshapes.measurement.fields import Record
 from gasshapes.measurement.gas import gas_weights
 from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.spheres import Matches, Spheres
@@ -44,7 +45,7 @@ class Gatherer:
 
     header: Header
     settings: Settings
-    widths: dict[str, int]  # of each species' records
+    records: dict[str, Record]
     folder: Path
     room: float  # bytes
     buffer_bytes: float
@@ -70,7 +71,7 @@ class Gatherer:
             if not np.isfinite(positions.min() + positions.max()):
                 self._spoil_owners(block, start, positions, writer)
             for species, matches in self._matches(block, start, positions):
-                writer.add(species, *self._records(block, species, start, matches))
+                writer.add(species, *self._pack(block, species, start, matches))
         writer.close()
         return writer.segments
 
@@ -81,7 +82,7 @@ class Gatherer:
         log.warning("%s has %d particles whose %s are not finite.", field.path, len(lost), field.name)
         owners = np.flatnonzero(np.diff(np.searchsorted(lost, block.central))).astype(np.int32)
         writer.add(
-            block.species, 2 * owners, np.full((len(owners), self.widths[block.species]), np.nan, "f4")
+            block.species, 2 * owners, np.full((len(owners), self.records[block.species].width), np.nan, "f4")
         )
 
     def _matches(self, block: Block, start: int, positions: np.ndarray) -> Iterator[tuple[str, Matches]]:
@@ -94,10 +95,10 @@ class Gatherer:
                 continue
             wind = _values(block.fields[FORMATION_TIME], start, matches.rows) <= 0
             for species, chosen in (("stars", ~wind), ("gas", wind)):
-                if chosen.any() and species in self.widths:
+                if chosen.any() and species in self.records:
                     yield species, Matches(*(values.compress(chosen, axis=0) for values in matches))
 
-    def _records(
+    def _pack(
         self, block: Block, species: str, start: int, matches: Matches
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each match's bucket and record: x, y, z, mass, then any weight, then any velocity."""
@@ -105,18 +106,18 @@ class Gatherer:
         def read(name: str) -> np.ndarray:
             return _values(block.fields[name], start, matches.rows)
 
-        width, count = self.widths[species], len(matches.rows)
+        record, count = self.records[species], len(matches.rows)
         if block.fixed_mass:
             mass = np.full(count, block.fixed_mass * self.header.msun, np.float32)
         else:
             mass = np.multiply(read("Masses"), self.header.msun, dtype=float).astype(np.float32)
-        buckets, records = np.empty(count, np.int32), np.empty((count, width), np.float32)
+        buckets, records = np.empty(count, np.int32), np.empty((count, record.width), np.float32)
         _fill(*matches, mass, start, block.bound, block.central, block.file_start, buckets, records)
-        if width in (5, 8):
+        if record.weight:
             names = list(block.fields)
             is_wind = block.species == "stars"
             records[:, 4] = 0 if is_wind else gas_weights(mass, read, names, self.header, self.settings)
-        if width >= 7:
+        if record.velocity:
             _set_velocities(
                 read("Velocities").astype(np.float32, copy=False), self.header.peculiar_km_s, records
             )

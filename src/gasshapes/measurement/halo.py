@@ -78,7 +78,8 @@ def _shapes(haloes: Haloes, name: str, edges: np.ndarray, settings: Settings) ->
 def _dark_extras(haloes: Haloes, edges: np.ndarray, settings: Settings) -> Measured:
     """Return the shapes that count subhaloes whatever the settings: AHF's, and the potential's."""
     dark = haloes.species["dm"]
-    ahf = _enclosed(Cloud(*dark.points, ranges=dark.ranges()), haloes.r200c, FINDERS["ahf"], haloes)
+    inner = haloes.species.get("dm_virial", dark)
+    ahf = _enclosed(Cloud(*inner.points, ranges=inner.ranges()), haloes.r200c, FINDERS["ahf"], haloes)
     dark, radii = (
         _thinned(dark, haloes, "dm", settings, subhaloes=True),
         np.outer(haloes.r200c, settings.centers),

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gasshapes.errors import InputError
 from gasshapes.measurement.batches import Batch, make_batches, measure_batch
 from gasshapes.measurement.buckets import Segment
 from gasshapes.measurement.gather import Gatherer
@@ -15,6 +16,7 @@ from gasshapes.measurement.rows import RowTable
 from gasshapes.measurement.sizes import format_bytes
 from gasshapes.measurement.workspace import Workspace
 from gasshapes.parallel import run_tasks
+from gasshapes.progress import log
 
 _PROGRAM_BYTES = 300e6  # Python, the libraries and the compiled code
 _READING_BYTES = 30e6  # what a worker holds of the rows that it is reading
@@ -100,6 +102,10 @@ class Job:
 
     def run(self) -> RowTable:
         """Measure the haloes that no earlier run finished. The workspace must be occupied."""
+        if self.memory < self.fixed_bytes:
+            log.warning(
+                "This job needs %s of memory at least, more than its limit.", format_bytes(self.fixed_bytes)
+            )
         table = RowTable(self.plan.ids)
         for rows in self.workspace.saved_rows():
             table.add(rows)
@@ -116,6 +122,9 @@ class Job:
         ):
             self.workspace.save_rows(rows)
             table.add(rows)
+        if len(table.failures) == len(table.ids):
+            name = self.plan.simulation.layout.output
+            raise InputError(f"No halo of {name} could be measured. Halo {table.ids[0]}: {table.failures[0]}")
         self.workspace.drop_particles()
         return table
 
@@ -125,7 +134,7 @@ class Job:
         room = self.working_bytes / 2 if self.in_memory else 0
         buffer = min(share / 8, _LARGEST_BUFFER)
         gatherer = Gatherer(
-            plan.simulation.header, plan.settings, plan.widths, self.workspace.folder, room, buffer
+            plan.simulation.header, plan.settings, plan.records, self.workspace.folder, room, buffer
         )
         by_block: list[list[Segment]] = [[] for _ in self.plan.blocks]
         for index, segments in run_tasks(

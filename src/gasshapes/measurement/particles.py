@@ -83,8 +83,8 @@ class Particles:
 class Halo:
     """A halo ready to be measured. Lengths are physical kpc, and a radius that is not known is NaN.
 
-    `species` may hold "dm", "gas" (wind included), "stars", "black_holes" and "low_resolution". Velocities
-    for the pressure come from "dm", or from "dm_virial", which need only cover Rvir.
+    `species` may hold "dm", "gas" (wind included), "stars", "black_holes" and "low_resolution". It may
+    also hold "dm_virial": the dark matter inside Rvir once more, with velocities that "dm" then can lack.
     """
 
     halo_id: int

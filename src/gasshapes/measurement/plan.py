@@ -5,15 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from gasshapes.errors import InputError
-from gasshapes.measurement.gas import gas_fields
+from gasshapes.measurement.fields import choose_fields, choose_records, gaps
 from gasshapes.measurement.gather import Block
 from gasshapes.measurement.particles import Haloes
 from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.spheres import Spheres
 from gasshapes.simulations.groups import MEMBERS_REACH
 from gasshapes.simulations.simulation import Simulation
-from gasshapes.simulations.snapshot import DARK_MATTER, FORMATION_TIME, GAS, STARS
+from gasshapes.simulations.snapshot import DARK_MATTER
 from gasshapes.simulations.zooms import zoom_count, zoom_of
 
 # Blocks depend on the snapshot alone, so that a run can resume with other workers or memory.
@@ -29,10 +28,10 @@ class Plan:
         self.known = simulation.catalog.haloes(ids, simulation.header)
         self.order = np.argsort(-self.known["m200c"], kind="stable")
         self.haloes = {name: values[self.order] for name, values in self.known.items()}
-        self.notes: list[str] = []
-        self.widths: dict[str, int] = {}
-        self.fields = {kind: self._choose_fields(kind) for kind in simulation.snapshot.types}
-        self._note_gaps()
+        self.records = choose_records(simulation, settings)
+        snapshot = simulation.snapshot
+        self.fields = {kind: choose_fields(snapshot, kind, self.records, settings) for kind in snapshot.types}
+        self.notes = list(gaps(simulation, settings))
 
         self.centers = simulation.catalog.groups.take("GroupPos", ids).astype(float)[self.order]
         self.zooms = zoom_of(simulation, ids)[self.order]
@@ -43,61 +42,6 @@ class Plan:
         limit = MEMBERS_REACH * self.haloes["r200c"] if simulation.members_only else np.inf
         self.complete_radii = np.fmin(self.radii, limit)
 
-    def _choose_fields(self, kind: int) -> list[str]:
-        """Return the fields to read of one particle type, and record how wide its records will be."""
-        snapshot, settings = self.simulation.snapshot, self.settings
-        table, species = snapshot.tables[kind], snapshot.species(kind)
-        names = ["Coordinates"] if snapshot.fixed_mass(kind) else ["Coordinates", "Masses"]
-        width = 4
-        if species == "gas" and settings.needs_temperature:
-            names += gas_fields(settings, table.names, forms_stars=STARS in snapshot.tables)
-            width += 1
-        if species == "stars" and FORMATION_TIME in table:
-            names.append(FORMATION_TIME)
-        shaped = species in ("dm", "gas") or (species == "stars" and settings.stars)
-        if settings.velocities and shaped and (species == "dm" or "Velocities" in table):
-            names.append("Velocities")
-            width += 3
-        elif species == "stars" and self.widths.get("gas", 0) >= 7 and FORMATION_TIME in table:
-            names.append("Velocities")  # for the wind
-        elif species == "dm" and "Velocities" in table:
-            names.append("Velocities")
-            self.widths["dm_virial"] = 7
-        table.require(names)
-        self.widths[species] = width
-        return names
-
-    def _note_gaps(self) -> None:
-        """Refuse options that the run cannot serve, and note what its files leave out."""
-        simulation, settings, snapshot = self.simulation, self.settings, self.simulation.snapshot
-        for asked, species in ((settings.needs_temperature, "gas"), (settings.stars, "stars")):
-            if asked and species not in self.widths:
-                raise InputError(
-                    f"{simulation.layout.output} has no {species}. Leave out the options for it."
-                )
-        # TNG's downloads can leave out whole types, which the catalogue still counts.
-        absent = [
-            kind
-            for kind in (GAS, STARS, 5)
-            if kind not in self.fields and (kind in snapshot.tables or simulation.catalog.lengths(kind).any())
-        ]
-        if "gas" in self.widths and STARS not in absent:
-            self.widths.setdefault("stars", 4)  # None have formed, so their density is 0.
-        gaps = {
-            f"The snapshot lacks the particles of type {' and '.join(map(str, absent))}, so x_off and the "
-            "baryon columns leave them out.": absent,
-            "The snapshot has no dark matter velocities, so p_dm is left out.": "Velocities"
-            not in self.fields[DARK_MATTER],
-            "The snapshot has no gas velocities, so the gas has no velocity ellipsoid.": settings.velocities
-            and "Velocities" not in self.fields.get(GAS, ["Velocities"]),
-            f"The snapshot lacks {FORMATION_TIME}, so wind particles count as stars.": snapshot.has_winds
-            and FORMATION_TIME not in self.fields.get(STARS, [FORMATION_TIME]),
-            f"The snapshot holds group members only, so all beyond {MEMBERS_REACH} R200c is incomplete.": (
-                simulation.members_only
-            ),
-        }
-        self.notes += [note for note, applies in gaps.items() if applies]
-
     @cached_property
     def blocks(self) -> list[Block]:
         """The blocks to read, in the snapshot's order. Each feeds the haloes of its own zoom only."""
@@ -107,7 +51,7 @@ class Plan:
         spheres = {
             zoom: self._spheres(self.radii * (self.zooms == zoom)) for zoom in set(self.zooms.tolist())
         }
-        virial = 1.001 * self.haloes["rvir"] if "dm_virial" in self.widths else None
+        virial = 1.001 * np.fmax(self.haloes["rvir"], self.haloes["r200c"])
         blocks = []
         for kind, names in self.fields.items():
             table, membership = snapshot.tables[kind], self.simulation.catalog.membership(kind, self.ids)
@@ -127,7 +71,7 @@ class Plan:
                     central=central,
                     file_start=first,
                     spheres=spheres[file % zooms],
-                    virial_radii=virial if kind == DARK_MATTER else None,
+                    virial_radii=virial if kind == DARK_MATTER and "dm_virial" in self.records else None,
                 )
                 blocks.append(block)
         return blocks
@@ -158,11 +102,13 @@ class Plan:
         loose = (dark - lengths.sum()) * (0.5 * members / max(lengths.sum(), 1) + volume)
         share = (members + loose) / dark
         sizes = (
-            len(simulation.snapshot.tables[kind]) * self.widths[simulation.snapshot.species(kind)]
+            len(simulation.snapshot.tables[kind]) * self.records[simulation.snapshot.species(kind)].width
             for kind in self.fields
         )
-        virial = lengths[self.ids].sum()
-        return 4 * (share * sum(sizes) + self.widths.get("dm_virial", 0) * virial)
+        virial = (
+            self.records["dm_virial"].width * lengths[self.ids].sum() if "dm_virial" in self.records else 0
+        )
+        return 4 * (share * sum(sizes) + virial)
 
 
 def _divide(file_rows: list[int], step: int) -> Iterator[tuple[int, int, int]]:

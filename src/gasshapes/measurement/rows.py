@@ -73,7 +73,7 @@ def _columns(measured: Measured) -> Iterator[tuple[str, np.ndarray]]:
 
 def _join(singles: list[np.ndarray]) -> np.ndarray:
     """Join rows, of which those that failed have no measured columns."""
-    rows = np.zeros(len(singles), max((row.dtype for row in singles), key=len))
+    rows = np.zeros(len(singles), max(singles, key=lambda row: row.itemsize).dtype)
     for name in (rows.dtype.names or ())[len(_ALWAYS) :]:
         rows[name] = _BLANKS[rows[name].dtype.kind]
     for index, row in enumerate(singles):

@@ -22,21 +22,20 @@ def densities(particles: Particles, edges: np.ndarray) -> np.ndarray:
 
 def virial_columns(haloes: Haloes) -> dict[str, np.ndarray]:
     """Return the properties that are defined inside Rvir, which are NaN unless the input covers it."""
-    dark, rvir = haloes.species["dm"], haloes.rvir
+    species, rvir = dict(haloes.species), haloes.rvir
+    dark = species["dm"] = species.pop("dm_virial", species["dm"])
     covered = (rvir > 0) & (rvir <= haloes.complete_radius)
     rvir = np.where(covered, rvir, 1.0)
 
     columns = {"c_vir": np.empty(len(haloes))}
     _concentrations(dark.points, dark.ranges(), rvir, float(haloes.softening), columns["c_vir"])
     sums = np.zeros((len(haloes), 4))
-    for name, particles in haloes.species.items():
-        if name != "dm_virial":
-            _add_moments(particles.points, particles.ranges(), rvir, sums)
+    for particles in species.values():
+        _add_moments(particles.points, particles.ranges(), rvir, sums)
     columns["x_off"] = offset_from_moments(sums, rvir)
-    moving = haloes.species.get("dm_virial", dark)
-    if moving.velocity is not None:
+    if dark.velocity is not None:
         columns["p_dm"] = np.empty(len(haloes))
-        _pressures(moving.points, tuple(moving.velocity), moving.ranges(), rvir, columns["p_dm"])
+        _pressures(dark.points, tuple(dark.velocity), dark.ranges(), rvir, columns["p_dm"])
     return {name: np.where(covered, values, np.nan) for name, values in columns.items()}
 
 
@@ -92,5 +91,5 @@ def _pressures(
 ) -> None:
     for halo in range(len(ranges)):
         x, y, z, mass = _rows(points, ranges, halo)
-        vx, vy, vz, _ = _rows((*velocity, points[3]), ranges, halo)
+        vx, vy, vz, _ = _rows((velocity[0], velocity[1], velocity[2], points[3]), ranges, halo)
         out[halo] = surface_pressure(x, y, z, mass, vx, vy, vz, rvir[halo])

@@ -1,6 +1,7 @@
 """FoF/Subfind group catalogues, and the rows of the snapshot that their subhaloes own."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -60,6 +61,16 @@ class GroupCatalog:
         """Return the number of particles of one type in every group."""
         return _one_type(self.groups, "GroupLenType", kind)
 
+    def members(self, kind: int) -> int:
+        """Return the number of particles of one type in all groups together."""
+        return int(self._members[kind : kind + 1].sum())
+
+    @cached_property
+    def _members(self) -> np.ndarray:
+        return np.sum(
+            [piece.sum(axis=0, dtype=np.int64) for piece in self.groups.pieces("GroupLenType")], axis=0
+        )
+
     def membership(self, kind: int, ids: np.ndarray) -> Membership:
         """Work out who owns which rows, from the lengths alone.
 
@@ -105,7 +116,7 @@ def read_groups(files: FileSet) -> GroupCatalog:
         )
     if not len(catalog.groups):
         raise InputError(f"{files.member} has no groups. Choose a later snapshot.")
-    catalog.groups.require(GROUP_FIELDS)
+    catalog.groups.require([*GROUP_FIELDS, *catalog.groups.names])
     catalog.subhaloes.require(SUBHALO_FIELDS)
     return catalog
 

@@ -1,5 +1,6 @@
 """Finding a snapshot's files, from a run's folder, its output folder, or anything inside that."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ class Layout:
         self.given = Path(path)
         if not self.given.exists():
             raise InputError(f"{path} does not exist. Check the path.")
-        self.output = _output_folder(self.given.absolute())
+        self.output = _output_folder(Path(os.path.normpath(self.given.absolute())))
         self.snapshots: dict[int, Path] = {}  # each is a file of the set, or the folder that holds it
         self.catalogs: dict[int, Path] = {}
         # Last come the names that start with "snap", so that they win over other numbered files.
@@ -92,7 +93,7 @@ class Layout:
         number = named[1] if named else max(self.snapshots or self.catalogs) if snapshot is None else snapshot
         if number not in self.snapshots.keys() | self.catalogs.keys():
             choices = listing(sorted(self.snapshots or self.catalogs, reverse=True))
-            raise InputError(f"{self.output} has no snapshot {number}. Choose from: {choices}.")
+            raise InputError(f"{self.output} has no snapshot {number!r}. Choose from: {choices}.")
         return number
 
     def files(self, kind: str, number: int) -> FileSet | None:

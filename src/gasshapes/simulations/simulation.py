@@ -39,17 +39,17 @@ class Simulation:
     @property
     def has_gas(self) -> bool:
         """Whether the run followed gas, even if this copy of the snapshot leaves it out."""
-        return GAS in self.snapshot.tables or bool(self.catalog.lengths(GAS).any())
+        return GAS in self.snapshot.tables or self.catalog.members(GAS) > 0
 
     @cached_property
     def trees(self) -> Trees | None:
         """The merger trees, if the run has any."""
         return read_trees(self.layout)
 
-    @cached_property
+    @property
     def members_only(self) -> bool:
         """Whether the snapshot was cut down to the particles that are in groups."""
-        return self.catalog.lengths(DARK_MATTER).sum() == len(self.snapshot.tables[DARK_MATTER])
+        return self.catalog.members(DARK_MATTER) == len(self.snapshot.tables[DARK_MATTER])
 
     @property
     def paths(self) -> list[Path]:
@@ -125,7 +125,7 @@ def _mismatch(simulation: Simulation) -> str | None:
     if not np.isclose(catalog.stored_box_size, header.stored_box_size, rtol=1e-5):
         return f"their boxes measure {catalog.stored_box_size:g} and {header.stored_box_size:g}"
     for kind in simulation.snapshot.types:
-        if catalog.lengths(kind).sum() > len(simulation.snapshot.tables[kind]):
+        if catalog.members(kind) > len(simulation.snapshot.tables[kind]):
             return f"its groups hold more particles of type {kind} than the snapshot has"
     return None if _members_are_in_place(simulation) else "its groups are not where their particles are"
 

@@ -9,7 +9,7 @@ from gasshapes.simulations.header import Header, read_header
 from gasshapes.simulations.layout import FileSet
 from gasshapes.simulations.tables import Part, Table
 
-GAS, DARK_MATTER, TRACERS, STARS = 0, 1, 3, 4
+GAS, DARK_MATTER, TRACERS, STARS, BLACK_HOLES = 0, 1, 3, 4, 5
 FORMATION_TIME = "GFM_StellarFormationTime"
 _FIELDS = {
     GAS: ("Density", "InternalEnergy", "ElectronAbundance", "StarFormationRate"),
@@ -33,7 +33,9 @@ class Snapshot:
     def species(self, kind: int) -> str:
         """Return what a type stands for: "gas", "dm", "stars", "low_resolution" or "black_holes"."""
         # Zoom runs without gas spread their coarse particles over all the remaining types.
-        baryons = {GAS: "gas", STARS: "stars", 5: "black_holes"} if GAS in self.tables else {}
+        baryons = {GAS: "gas", STARS: "stars", BLACK_HOLES: "black_holes"}
+        if GAS not in self.tables and FORMATION_TIME not in self.tables.get(STARS, ()):
+            baryons = {}
         return {DARK_MATTER: "dm", **baryons}.get(kind, "low_resolution")
 
     def fixed_mass(self, kind: int) -> float:

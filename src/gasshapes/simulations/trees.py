@@ -98,7 +98,10 @@ class Trees:
 def read_trees(layout: Layout) -> Trees | None:
     """Return the run's merger trees, or None if it has none."""
     output = layout.output
-    for folder in (output.parent / "postprocessing", output / "postprocessing", output):
+    for folder in (
+        *(run / "postprocessing" for run in (output.parent, output.resolve().parent, output)),
+        output,
+    ):
         if members := sorted((folder / "trees" / "SubLink").glob("tree_extended*.hdf5")):
             return _read_sublink(FileSet(members[0]).paths(_sublink_files(members, folder / "offsets")))
         if (downloaded := folder / "trees" / "SubLink" / MAIN_BRANCHES).exists():

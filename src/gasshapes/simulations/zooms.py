@@ -26,7 +26,7 @@ def zoom_of(simulation: Simulation, ids: np.ndarray) -> np.ndarray:
     first_groups = np.flatnonzero(np.r_[True, origins[1:] != origins[:-1]])
     first_rows = (np.cumsum(lengths) - lengths)[first_groups]
     zooms = particles.file_of(first_rows)
-    if len(first_groups) > 1 and not (
+    if (len(first_groups) > 1 or zoom_count(simulation) > 1) and not (
         len(particles.parts) % 2 == 0
         and np.array_equal(first_rows, particles.starts[zooms])
         and lengths.sum() == particles.starts[zoom_count(simulation)]
