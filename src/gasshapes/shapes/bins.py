@@ -10,7 +10,7 @@ from gasshapes.matrices import Matrix, eigenvectors, inner_kernel
 from gasshapes.shapes.cloud import Sorted, effective_count
 from gasshapes.shapes.clumps import has_collapsed
 from gasshapes.shapes.definition import ENOUGH, MOST_ITERATIONS
-from gasshapes.shapes.ellipsoid import ellipsoid_of, unit_tensor
+from gasshapes.shapes.ellipsoid import ellipsoid_of, mismatch, strain, unit_tensor
 from gasshapes.shapes.iteration import (
     COLLAPSED,
     INCOMPLETE,
@@ -22,7 +22,7 @@ from gasshapes.shapes.iteration import (
     Task,
     iterate,
 )
-from gasshapes.shapes.moments import BLOCK
+from gasshapes.shapes.moments import BLOCK, moments
 from gasshapes.shapes.uncertainty import TYPICAL_SLOPE, mass_slope, ratios_with_errors, shot_noise, stiffness
 from gasshapes.shapes.window import Window, half_width
 
@@ -30,6 +30,7 @@ from gasshapes.shapes.window import Window, half_width
 _NOISIEST_SHELL, _NOISIEST_WINDOW = 0.5, 0.3
 _CONFIDENT = 0.15
 
+_SHALLOWEST, _SURE = 0.1, 0.5  # density slopes
 _SUSPECT = 0.25  # another code's definition is only tested for collapse below this S
 
 
@@ -50,18 +51,28 @@ def _plan(cloud: Sorted, inner: float, outer: float, rule: Rule) -> Task:
 
 
 @inner_kernel
+def _is_held(cloud: Sorted, fit: Fit, rule: Rule, slope: float, slope_error: float, noise: float) -> bool:
+    """Return whether a falling density holds the shape in place. In uniform matter any ellipsoid fits."""
+    d, flattening = cloud.dimensions, -math.log(fit.shape.s)
+    if not d - slope > _SHALLOWEST + slope_error * (2.5 if noise < _CONFIDENT else 1.0):
+        return False
+    if d - slope > _SURE + 4 * slope_error or flattening < 2 * noise:
+        return True
+    # A drifting ellipsoid stops where chance feigns a slope. A real flattening shows in a sphere as well.
+    sphere = ellipsoid_of(unit_tensor(d), d, rule.fixed)
+    seen = strain(mismatch(sphere, moments(cloud, sphere, fit.window).tensor, d))
+    return seen > stiffness(slope, d) * flattening / 2
+
+
+@inner_kernel
 def _judge(cloud: Sorted, task: Task, fit: Fit, rule: Rule) -> Verdict:
     """Find a finished fit's noise, feedback included, and fail it if it is no shape."""
     d, axes = cloud.dimensions, eigenvectors(fit.shape.tensor, fit.shape.squares)
-    status, radius = fit.status, math.sqrt(task.shell.inner * task.shell.outer)
-    if status == OK:
-        if (
-            task.shell.outer * fit.shape.major > cloud.complete
-            or not fit.window.inner <= radius < fit.window.outer
-        ):
-            status = INCOMPLETE
-        elif rule.iterations == 0 or fit.shape.s < _SUSPECT:
-            status = COLLAPSED if has_collapsed(cloud, fit.tried, axes[0], fit.window, fit.sums) else OK
+    status = fit.status
+    if status == OK and task.shell.outer * fit.shape.major > cloud.complete:
+        status = INCOMPLETE
+    elif status == OK and (rule.iterations == 0 or fit.shape.s < _SUSPECT):
+        status = COLLAPSED if has_collapsed(cloud, fit.tried, axes[0], fit.window, fit.sums) else OK
     if status != OK:
         return Verdict(status, math.nan, math.nan, axes)
 
@@ -69,10 +80,10 @@ def _judge(cloud: Sorted, task: Task, fit: Fit, rule: Rule) -> Verdict:
     if fit.steps > 1 or rule.converge:
         slope, slope_error = mass_slope(cloud, fit.tried, fit.window, fit.sums)
         if rule.converge:
-            # Only a falling density holds a shape in place. A small error bar must be sure of it.
             noise /= stiffness(slope, d)
-            held = d - slope > slope_error * (2.5 if noise < _CONFIDENT else 1.0)
+            held = _is_held(cloud, fit, rule, slope, slope_error, noise)
         else:
+            # Each plain step adds the noise once more, and passes on this share of what came before.
             echo = min(max(1 - stiffness(slope, d), 0.0), 0.999)
             noise *= (1 - echo**fit.steps) / (1 - echo)
     noisiest = _NOISIEST_WINDOW if fit.window.smooth else _NOISIEST_SHELL
@@ -121,5 +132,6 @@ def fit_bins(arrays: tuple, edges: np.ndarray, complete: np.ndarray, options: tu
         # An edge that lies on the complete sphere may have been rounded past it.
         radius = complete[i] * (1 + 1e-6)
         first_key, nearest, farthest = int(extents[i, 0]), extents[i, 1], min(extents[i, 2], radius)
-        cloud = Sorted(particles, buckets[i], d, first_key, nearest, farthest, radius, scratch)
+        half_sides = extents[i, 3], extents[i, 4], extents[i, 5]
+        cloud = Sorted(particles, buckets[i], d, first_key, nearest, farthest, half_sides, radius, scratch)
         _fit_halo(cloud, edges[i], Rule(*options), history, out[i])

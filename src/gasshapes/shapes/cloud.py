@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gasshapes.compiled import kernel
-from gasshapes.matrices import inner_kernel, vector_kernel
+from gasshapes.matrices import Vector, inner_kernel, vector_kernel
 
 # The top bits of a float32 r² are a free logarithm. Dropping 20 leaves 16 buckets per doubling of r.
 _DROPPED_BITS = 20
@@ -38,7 +38,7 @@ class Cloud:
         )
         sizes = ranges[:, 1] - ranges[:, 0]
         particles, keys = np.empty((4, sizes.sum()), np.float32), np.empty(sizes.max(initial=0), np.uint16)
-        buckets, extents = np.zeros((len(ranges), 3, _BUCKETS + 1)), np.empty((len(ranges), 3))
+        buckets, extents = np.zeros((len(ranges), 3, _BUCKETS + 1)), np.empty((len(ranges), 6))
         _sort(x, y, z, _EQUAL if mass is None else mass, ranges, keys, particles, buckets, extents)
         # A plain tuple, which numba takes in much faster than a named one.
         self.arrays = (particles, buckets, extents, dimensions)
@@ -53,6 +53,7 @@ class Sorted(NamedTuple):
     first_key: int
     nearest: float
     farthest: float
+    half_sides: Vector  # of the greatest box around the centre that the particles reach on every side
     complete: float  # the radius inside which no particle is missing
     scratch: np.ndarray  # two rows for one block of particles, private to the thread
 
@@ -69,7 +70,7 @@ def _sort(
     buckets: np.ndarray,
     extents: np.ndarray,
 ) -> None:
-    """Fill `particles` and `buckets` by counting sorts, and `extents` with first keys and extreme radii."""
+    """Fill `particles` and `buckets` by counting sorts, and `extents` with the numbers in `Sorted`."""
     filled, equal = np.uint64(0), len(mass) == 0
     for halo in range(len(ranges)):
         start, size = np.uint64(ranges[halo, 0]), np.uint64(ranges[halo, 1] - ranges[halo, 0])
@@ -99,12 +100,24 @@ def _sort(
         for bucket in range(_BUCKETS + 1):
             buckets[halo, 0, bucket] = ends[bucket]
         _weigh_buckets(particles[3], buckets[halo])
+        for axis in range(3):
+            extents[halo, 3 + axis] = _half_side(particles[axis], filled, filled + size)
         filled += size
 
 
 @inner_kernel
 def _float(bits: np.int32) -> np.float32:
     return np.int32(bits).view(np.float32)
+
+
+@inner_kernel
+def _half_side(values: np.ndarray, start: np.uint64, stop: np.uint64) -> float:
+    """Return how far values reach on the side of zero where they reach less far."""
+    above = below = np.int32(0)
+    for i in range(start, stop):
+        above = max(above, np.float32(values[i]).view(np.int32))
+        below = max(below, np.float32(-values[i]).view(np.int32))
+    return _float(min(above, below))
 
 
 @vector_kernel

@@ -70,6 +70,12 @@ def overlap(a: Matrix, b: Matrix) -> float:
 
 
 @inner_kernel
+def strain(distortion: Matrix) -> float:
+    """Return about how much a distortion would change ln S, were it lined up with the axes."""
+    return math.sqrt(abs(overlap(distortion, distortion)) / 2)
+
+
+@inner_kernel
 def distort(ellipsoid: Ellipsoid, distortion: Matrix, gain: float) -> Matrix:
     """Return the tensor after `gain` times a distortion: (1 + distortion)^gain to second order.
 

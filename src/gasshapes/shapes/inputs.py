@@ -126,8 +126,8 @@ class Frame:
 
     @property
     def scale(self) -> float:
-        """A power of two that brings the edges near 1 without rounding, so that any unit fits float32."""
-        return math.ldexp(1.0, -math.frexp(self.edges[-1])[1])
+        """The factor that brings the last edge to 1, so that any unit fits float32 and gives one result."""
+        return 1 / self.edges[-1]
 
     def offsets(self, positions: np.ndarray) -> np.ndarray:
         """Return rows x, y and z of the scaled offsets from the centre, to the nearest periodic image."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from gasshapes.matrices import Matrix, inner_kernel
 from gasshapes.shapes.cloud import Sorted
-from gasshapes.shapes.ellipsoid import Ellipsoid, distort, ellipsoid_of, mismatch, overlap
+from gasshapes.shapes.ellipsoid import Ellipsoid, distort, ellipsoid_of, mismatch, overlap, strain
 from gasshapes.shapes.moments import Moments, moments
 from gasshapes.shapes.uncertainty import shot_noise, stiffness
 from gasshapes.shapes.window import Window, smooth_window
@@ -17,6 +17,7 @@ OK, EMPTY, TOO_FEW, COLLAPSED, UNCONVERGED, INCOMPLETE = range(len(STATUSES))
 
 _FEWEST = 20  # effective particles
 _FLATTEST = 0.02  # float32 cannot place particles in a much thinner ellipsoid
+_LONGEST_STEP = 0.5  # a strain
 _PATIENCE, _MEMORY = 60, 15  # iterations
 
 
@@ -91,20 +92,21 @@ def iterate(
             )
 
         distortion = mismatch(tried, sums.tensor, d)
-        size = math.sqrt(abs(overlap(distortion, distortion)) / 8)  # about a plain step's change in ln S
+        size = strain(distortion)
         centred = abs(sums.slope - slope) < 0.5
         slope = sums.slope if smooth else slope
         if task.hasten:
             gain = _next_gain(gain, distortion, previous) if steps else 1 / max(stiffness(slope, d), 0.1)
-            gain = min(max(gain, 0.3), 10.0, max(1.0, 0.25 / size))
+            gain = min(max(gain, 0.3), 10.0, max(1.0, _LONGEST_STEP / size))
         shape = ellipsoid_of(distort(tried, distortion, gain), d, rule.fixed)
         if not shape.s > _FLATTEST:
             return Fit(COLLAPSED, shape, tried, window, sums, steps, 0.0)
 
         history[steps, 0], history[steps, 1] = shape.s, shape.q
         previous, steps = distortion, steps + 1
-        change = size if task.hasten else max(abs(shape.s / tried.s - 1), abs(shape.q / tried.q - 1))
-        settled = smooth and rule.to_noise and centred and size < shot_noise(sums, d) / 2
+        # A hastened step overtakes the plain one, so it may stop at a larger strain and still end nearer.
+        change = size / 2 if task.hasten else max(abs(shape.s / tried.s - 1), abs(shape.q / tried.q - 1))
+        settled = smooth and rule.to_noise and centred and size < shot_noise(sums, d)
         if change < rule.tolerance or settled or steps == rule.iterations:
             return Fit(OK, shape, tried, window, sums, steps, 0.0)
         if rule.iterations == 0:

@@ -44,7 +44,7 @@ def weigh_block(cloud: Sorted, start: int, size: int, metric: Matrix, window: Wi
     """Fill the scratch rows with weights and pulls. Return the count, Σ pull² and -Σ d pull / d ln r²."""
     a, b, c = f32(metric[0][0]), f32(metric[1][1]), f32(metric[2][2])
     ab, ac, bc = f32(2 * metric[0][1]), f32(2 * metric[0][2]), f32(2 * metric[1][2])
-    inner2, outer2 = f32(window.inner * window.inner), f32(window.outer * window.outer)
+    inner2, outer2 = f32(window.inner) * f32(window.inner), f32(window.outer) * f32(window.outer)
     if window.reduced:
         inner2 = max(inner2, f32(1e-18) * outer2)  # A particle at the centre has no direction.
     top, rise, drop = arch(window)

@@ -42,14 +42,23 @@ def arch(window: Window) -> tuple[np.float32, np.float32, np.float32]:
 def half_width(cloud: Sorted, shell: Window, count: float) -> float:
     """Return the half-width in ln r of the window that a shell needs, or 0 if it is best left as it is."""
     inner, outer = shell.inner, shell.outer
-    if count == 0 or inner == 0 or inner > cloud.farthest or outer < cloud.nearest:
+    if count == 0 or inner == 0 or outer < cloud.nearest or inner**0.25 * outer**0.75 > cloud.farthest:
         return 0.0
     own = math.log(outer / inner) / _EQUIVALENT_WIDTH
     half = own * ENOUGH / count
     if half > _WIDE:
         # Give up resolution slowly from here: noise and blur balance at a width of about count^(-1/5).
         half = min(_WIDE * (half / _WIDE) ** 0.22, WIDEST)
-    return half if half > own else 0.0
+    return half if min(half, math.log(cloud.farthest / cloud.nearest) / 2) > own else 0.0
+
+
+@inner_kernel
+def _covered(cloud: Sorted, ellipsoid: Ellipsoid) -> tuple[float, float]:
+    """Return the ellipsoidal radii between which the input shows no sign of a hole, or of a cut."""
+    outer = cloud.farthest / ellipsoid.major
+    for axis in range(cloud.dimensions):
+        outer = min(outer, cloud.half_sides[axis] / math.sqrt(ellipsoid.tensor[axis][axis]))
+    return cloud.nearest / (ellipsoid.major * ellipsoid.s), outer
 
 
 @inner_kernel
@@ -59,10 +68,9 @@ def smooth_window(cloud: Sorted, shell: Window, half: float, ellipsoid: Ellipsoi
     Mass per unit ln r rises as r^slope, which drags the weight outwards, so the window leans inwards.
     """
     centre = math.sqrt(shell.inner * shell.outer)
-    room_out = math.log(cloud.farthest / (centre * ellipsoid.major))
-    room_in = math.log(centre * ellipsoid.major * ellipsoid.s / cloud.nearest)
-    lean = min(max(_VARIANCE * slope * half, -0.4), 0.4)
-    slide = _SLIDE * half
+    inner, outer = _covered(cloud, ellipsoid)
+    room_in, room_out = math.log(centre / min(inner, centre)), math.log(max(outer, shell.outer) / centre)
+    lean, slide = min(max(_VARIANCE * slope * half, -0.4), 0.4), _SLIDE * half
     half = min(
         half, (room_out + slide) / (1 - lean), (room_in + slide) / (1 + lean), (room_in + room_out) / 2
     )

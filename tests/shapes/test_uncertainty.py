@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from reference.shapes import Halo, power_law
+
+from gasshapes import shape_profile
+
+EDGES = np.exp(0.184 * np.arange(61))
+
+
+def covered(fit, s, q):
+    return np.array([np.abs(fit.s - s) <= fit.s_error, np.abs(fit.q - q) <= fit.q_error])
+
+
+@pytest.mark.parametrize(
+    ("s", "q", "per_shell", "scatter", "method"),
+    [
+        (0.6, 0.8, 100, 0, "adaptive"),
+        (0.6, 0.8, 300, 1, "adaptive"),
+        (1.0, 1.0, 100, 0, "adaptive"),
+        (0.7, 0.7, 100, 0, "adaptive"),
+        (0.5, 0.75, 1000, 0, "shell"),
+        (1.0, 1.0, 1000, 0, "shell"),
+    ],
+)
+def test_bars_cover_the_truth(rng, s, q, per_shell, scatter, method):
+    halo, hits = Halo(s, q, density=power_law(3), inner=1, outer=EDGES[-1]), []
+    for _ in range(8 if method == "shell" else 100):
+        positions = halo.sample(60 * per_shell, rng)
+        fit = shape_profile(positions, EDGES[5:-5], rng.lognormal(0, scatter, len(positions)), method=method)
+        hits.append(covered(fit, s, q))
+    for_s, for_q = np.mean(hits, axis=(0, 2))
+    assert 0.60 <= for_s <= 0.76
+    assert 0.60 <= for_q <= (0.82 if q == 1 else 0.76)
+
+
+@pytest.mark.parametrize(("slope", "method"), [(1, "adaptive"), (4, "adaptive"), (1.5, "enclosed")])
+def test_bars_follow_the_iterations_feedback(rng, slope, method):
+    halo = Halo(0.5, 0.75, density=power_law(slope), inner=0.01 if method == "enclosed" else 0.5, outer=1.6)
+    fits = [shape_profile(halo.sample(4000, rng), [0.9, 1.1], method=method) for _ in range(200)]
+    assert np.std([fit.s for fit in fits]) == pytest.approx(np.mean([fit.s_error for fit in fits]), rel=0.15)
+
+
+def test_a_sphere_never_reads_exactly_round(rng):
+    fit = shape_profile(
+        Halo(1.0, 1.0, density=power_law(3), inner=1, outer=EDGES[-1]).sample(30_000, rng), EDGES
+    )
+    assert ((fit.s < fit.q) & (fit.q < 1)).all()
