@@ -15,14 +15,16 @@ from gasshapes.errors import InputError, listing
 from gasshapes.files import PathLike, check_output, provenance
 from gasshapes.measurement.branches import CUTOUT_OPTIONS, branch_histories, known_columns, measure_branches
 from gasshapes.measurement.cutout_particles import CutoutHalo
+from gasshapes.measurement.halo import measure_haloes
 from gasshapes.measurement.particles import Halo, Haloes
-from gasshapes.measurement.rows import RowTable, measure_rows
+from gasshapes.measurement.rows import RowTable, pack_rows
 from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.sizes import format_bytes, parse_bytes
 from gasshapes.parallel import available_memory, run_tasks
 from gasshapes.progress import log
 from gasshapes.simulations.cutout import Cutout, Paths, as_paths, read_cutouts, sort_files
 from gasshapes.simulations.cutout_entries import Record, find_records, times_beside
+from gasshapes.simulations.entry import describe_reply, load_json
 from gasshapes.simulations.groups import MEMBERS_REACH
 from gasshapes.simulations.runs import find_run, public_name
 from gasshapes.simulations.snapshot import FORMATION_TIME, GAS, STARS
@@ -90,6 +92,8 @@ def simulation_path(paths: Paths, options: dict[str, Any]) -> Path:
     """Return the one path of what is no cutout, refusing the options that only cutouts take."""
     if len(given := as_paths(paths)) != 1:
         raise InputError(f"Give one simulation, or else cutouts, not: {listing(given) or 'nothing'}.")
+    if given[0].is_file() and (reply := describe_reply(given[0], load_json(given[0]))):
+        raise InputError(f"{given[0]} is {reply['Web API reply']}, and has no particles. Give a cutout.")
     if given[0].exists() and (names := [name for name in CUTOUT_OPTIONS if name in options]):
         raise InputError(f"{given[0]} is not a cutout, so it takes no {listing(names)}. Leave that out.")
     return given[0]
@@ -236,6 +240,10 @@ def _measure(
     cutouts, settings = [halo.cutout for halo in sample.haloes], sample.haloes[0].settings
     first, table, notes = cutouts[0], RowTable(sample.known["halo_id"]), list(sample.notes)
     notes += _limits(cutouts)
+    if np.isnan(sample.known["r500c"]).any():
+        notes.append(
+            "Where no file gives R500c, the shapes inside it are incomplete. A group's info.json has it."
+        )
     run = find_run(first.run)
     lists = (*times_beside(cutouts), *([run.times] if run else []))
     histories = branch_histories(sample.records, first.snapshot, first.header, lists, notes)
@@ -274,16 +282,15 @@ def _measure(
 def _measure_one(halo: CutoutHalo) -> np.ndarray | str:
     """Return the halo's row, or why its files cannot be measured."""
     try:
-        row = measure_rows(Haloes.of(halo.load()), halo.settings)
+        haloes = Haloes.of(halo.load())
+        haloes.check()
     except InputError as error:
         return str(error)
-    if halo.cutout.kind == "halo":
-        return row
-    # Densities and the potential count the satellites, which a subhalo's cutout lacks.
-    names = row.dtype.names or ()
-    for name in (name for name in names if name.startswith("rho_")):
-        row[name] = np.nan
-    return row[[name for name in names if "potential" not in name]]
+    measured = measure_haloes(haloes, halo.settings)
+    measured.pop("potential", None)  # Matter beyond the members pulls on every shell.
+    if halo.cutout.kind == "subhalo":  # Densities count the satellites, which are not there.
+        measured |= {name: np.nan * values for name, values in measured.items() if name.startswith("rho_")}
+    return pack_rows(haloes.ids, measured)
 
 
 def _limits(cutouts: list[Cutout]) -> Iterator[str]:
@@ -291,7 +298,8 @@ def _limits(cutouts: list[Cutout]) -> Iterator[str]:
     whole_groups = cutouts[0].kind == "halo"
     yield (
         f"Cutouts hold members only, so shells beyond {MEMBERS_REACH} R200c, or near the members' edge, are "
-        f"incomplete. Missing: {'' if whole_groups else 'densities, '}c_vir, x_off, p_dm and finder shapes."
+        f"incomplete. Missing: {'' if whole_groups else 'densities, '}c_vir, x_off, p_dm, and the potential's, "
+        "finders' and projected shapes."
     )
     if whole_groups and any(GAS in cutout.counts and STARS not in cutout.counts for cutout in cutouts):
         yield "Without the stars' particle type, rho_gas leaves out the wind."

@@ -55,8 +55,13 @@ class CutoutHalo:
             if "gas" in species and not is_star.all():
                 species["gas"] = _with_wind(species["gas"], species["stars"].where(~is_star))
             species["stars"] = species["stars"].where(is_star)
+        if not (covered := covered_radius(species, self.r200c)):
+            raise InputError(
+                f"The particles of {cutout.paths[0]} do not surround the centre. "
+                "Give this object's centre and R200c, in comoving kpc/h."
+            )
         return Halo(
-            *(self.halo_id, self.r200c, self.r500c, np.nan, species, self._complete_radius(species)),
+            *(self.halo_id, self.r200c, self.r500c, np.nan, species, covered),
             source=cutout.run,
             synthetic=cutout.header.synthetic,
         )
@@ -98,18 +103,20 @@ class CutoutHalo:
             offsets[:, start:stop] = (part - box * np.rint(part / box)) * cutout.header.kpc
         return offsets
 
-    def _complete_radius(self, species: dict[str, Particles]) -> float:
-        extents = np.array([_extents(*particles.points[:3]) for particles in species.values()])
-        nearest, farthest = extents[:, -1].min(), extents[:, :-1].max(axis=0)
-        # Seen from a true centre, particles lie near as well as far, and on more than one side.
-        if nearest > min(self.r200c, farthest.max() / 2):
-            raise InputError(
-                f"The particles of {self.cutout.paths[0]} do not surround the centre; the nearest is "
-                f"{nearest / self.cutout.header.kpc:.4g} away. Give its centre and R200c in comoving kpc/h."
-            )
-        # Stars end where the galaxy does, which says nothing of where the group ends.
-        edge = farthest.min() if species.keys() & {"gas", "dm"} else np.inf
-        return float(np.clip(_COVERED_EXTENT * edge, 1e-9 * self.r200c, MEMBERS_REACH * self.r200c))
+
+def covered_radius(species: dict[str, Particles], r200c: float) -> float:
+    """Return the radius inside which a group's or a subhalo's members stand for the whole snapshot.
+
+    It is 0 if they are not centred.
+    """
+    extents = np.array([_extents(*particles.points[:3]) for particles in species.values()])
+    nearest, farthest = extents[:, -1].min(), extents[:, :-1].max(axis=0)
+    # Seen from a true centre, particles lie near as well as far.
+    if nearest > min(r200c, farthest.max() / 2):
+        return 0.0
+    # Stars end where the galaxy does, which says nothing of where the group ends.
+    edge = farthest.min() if species.keys() & {"gas", "dm"} else np.inf
+    return float(np.clip(_COVERED_EXTENT * edge, 1e-9 * r200c, MEMBERS_REACH * r200c))
 
 
 def _with_wind(gas: Particles, wind: Particles) -> Particles:

@@ -11,8 +11,7 @@ from gasshapes.files import open_hdf5
 from gasshapes.simulations.entry import SIZE_FIELDS, Entry
 from gasshapes.simulations.trees import SUBLINK_FIELDS
 
-_REQUIRED = (*SUBLINK_FIELDS, "SubhaloPos")
-_OPTIONAL = ("SubhaloGrNr", "SubhaloLenType", "GroupLenType", *SIZE_FIELDS)
+_OPTIONAL = ("SubhaloPos", "SubhaloGrNr", "SubhaloLenType", "GroupLenType", *SIZE_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class Branch:
                 f"{self.path} has no row for snapshot {snapshot}; it runs from {self.snapshots[-1]} to "
                 f"{self.snapshots[0]}. Give the branch of this object and snapshot."
             )
+        if "SubhaloPos" not in self.fields:
+            raise InputError(f"{self.path} lacks SubhaloPos. Give the unedited branch.")
         row = np.argmax(self.snapshots == snapshot)
         fields = {name: values[row] for name, values in self.fields.items()}
         return Entry.of(self.path, fields | {"central": bool(self.central[row])})
@@ -73,11 +74,11 @@ def read_branch(path: Path) -> Branch:
             raise InputError(
                 f"{path} is an LHaloTree branch, a format that gasshapes does not read. {advice}"
             )
-        if missing := [name for name in _REQUIRED if name not in file]:
+        if missing := [name for name in SUBLINK_FIELDS if name not in file]:
             raise InputError(f"{path} is not a SubLink branch: it lacks {listing(missing, 3)}. {advice}")
         ids, leaves = (file[name][:1] for name in ("SubhaloID", "MainLeafProgenitorID"))
         rows = int(np.sum(leaves - ids + 1))
-        fields = {name: file[name][: max(rows, 0)] for name in {*_REQUIRED, *_OPTIONAL} if name in file}
+        fields = {name: file[name][: max(rows, 0)] for name in {*SUBLINK_FIELDS, *_OPTIONAL} if name in file}
     snapshots = fields["SnapNum"]
     if not (
         rows > 0

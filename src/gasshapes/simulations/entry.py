@@ -133,6 +133,11 @@ def parse_times(reply: Any) -> np.ndarray | None:
 
 def describe_reply(path: Path, reply: Any) -> dict[str, str] | None:
     """Return what a saved reply of the web API holds, or None for other JSON."""
+    if isinstance(reply, dict) and reply.keys() == {"detail"}:
+        raise InputError(
+            f"{path} is the web API's error message, {str(reply['detail'])[:200]!r}, and holds no data. "
+            "Fetch it again, with your key."
+        )
     run = re.search(r"/api/([\w-]+)/", json.dumps(reply))
     try:
         what, lines = _summarise(path, reply)
@@ -147,11 +152,6 @@ def _summarise(path: Path, reply: Any) -> tuple[str, dict[str, str]]:
     if (times := parse_times(reply)) is not None:
         first, last = 1 / np.nanmin(times) - 1, round(1 / np.nanmax(times) - 1, 9)
         return "a list of snapshots", {"Snapshots": f"{len(reply)}, from redshift {first:.4g} to {last:.4g}"}
-    if "detail" in reply:
-        raise InputError(
-            f"{path} is the web API's error message, {str(reply['detail'])[:200]!r}, and holds no data. "
-            "Fetch it again, with your key."
-        )
     if "boxsize" in reply:
         return "a run's description", {
             "Box": f"{reply['boxsize'] / 1e3:g} comoving Mpc/h",
