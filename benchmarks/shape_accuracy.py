@@ -1,4 +1,4 @@
-"""Accuracy of shape profiles on synthetic haloes of known shape: errors, error bars, resolution and a null test."""
+"""Accuracy of shape profiles on synthetic haloes. Name parts on the command line to run only those."""
 
 import sys
 from pathlib import Path
@@ -36,16 +36,17 @@ def rms(errors):
 
 
 def against_peers(rng, haloes=12):
-    """Compare in the shells that expect 0.7 to 1.4 times the stated count. Each tool is held to its own truth."""
+    """Use shells that expect 0.7 to 1.4 times the stated count, and the truth at each tool's major axis."""
     rows = []
     for name, density, bin in [
         ("NFW, inner", nfw(), 5),
         ("NFW, outer", nfw(), 18),
         ("slope 2", power_law(2), 12),
+        ("slope 3", power_law(3), 12),
     ]:
         for per_shell in (100, 300, 1000):
             errors = {"adaptive": [], "shell": [], "pynbody": []}
-            for _ in range(haloes * (1 if name == "NFW, outer" else 3)):
+            for _ in range(haloes * (1 if name in ("NFW, outer", "slope 3") else 4)):
                 halo = random_halo(rng, density, outer=4 * EDGES[bin + 6])
                 share = halo.share(EDGES[:-1], EDGES[1:])
                 bins = np.flatnonzero(np.abs(np.log(share / share[bin] + 1e-99)) < 0.35)

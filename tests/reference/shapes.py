@@ -1,6 +1,7 @@
 """Slow, plain float64 shapes, and synthetic haloes whose shapes are known."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,9 +43,7 @@ def plain_shape(
 
 def plain_profile(positions, edges, masses=None, **options):
     """Return `plain_shape` for each bin."""
-    return [
-        plain_shape(positions, *pair, masses, **options) for pair in zip(edges[:-1], edges[1:], strict=True)
-    ]
+    return [plain_shape(positions, *pair, masses, **options) for pair in pairwise(edges)]
 
 
 def nfw(concentration=5.0):
@@ -124,7 +123,7 @@ def pynbody_snapshot(positions):
 
 
 def pynbody_profile(positions, edges):
-    """Return pynbody's S, Q and major semi-axis in logarithmic bins, with its other settings at their defaults."""
+    """Return pynbody's S, Q and major semi-axis in logarithmic bins, otherwise at its defaults."""
     import pynbody
 
     snapshot = positions if isinstance(positions, pynbody.snapshot.SimSnap) else pynbody_snapshot(positions)

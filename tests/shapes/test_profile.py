@@ -147,3 +147,12 @@ def test_haloes_in_one_cloud_equal_haloes_alone(rich, edges, rng):
         for field in FIELDS:
             assert_array_equal(getattr(together, field)[halo], getattr(alone, field))
     assert list(together.status[2]) == ["ok", "ok", "ok", "incomplete"]
+
+
+@pytest.mark.parametrize(
+    ("method", "edges"), [("enclosed", [0, 1]), ("enclosed", [0, 50]), ("adaptive", [0.5, 1.5])]
+)
+def test_a_uniform_ellipsoid_is_held_by_its_surface(rng, method, edges):
+    positions = Halo(0.5, 0.75, density=power_law(0), outer=1).sample(20_000, rng)
+    fit = shape_profile(positions, edges, method=method)
+    assert_allclose([fit.s[0], fit.q[0]], [0.5, 0.75], atol=0.015)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from reference.shapes import plain_shape
 
 from gasshapes import InputError, projected_profile
-from gasshapes.shapes.projection import sky_basis
+from gasshapes.sky import sky_basis
 
 
 @pytest.mark.parametrize("sight", ["x", "y", "z", (1, 2, 3), (-3, 1, 1)])
@@ -35,12 +35,12 @@ def test_a_cylinder_must_fit_in_the_complete_sphere(rich):
 
 
 def test_the_sky_of_each_box_axis():
-    assert_allclose(sky_basis("z"), np.eye(3))
-    assert_allclose(sky_basis("x"), [[0, 1, 0], [0, 0, 1], [1, 0, 0]])
-    assert_allclose(sky_basis("y"), [[-1, 0, 0], [0, 0, 1], [0, 1, 0]])
+    for shift, name in enumerate("zxy"):
+        assert_allclose(sky_basis(name), np.roll(np.eye(3), -shift, axis=0))
+    assert_allclose(sky_basis("1, 2, 3"), sky_basis([2, 4, 6]))
 
 
 @pytest.mark.parametrize("sight", ["w", (0, 0, 0), (1, 2), (1, np.nan, 0)])
 def test_a_bad_line_of_sight_is_refused(sight):
-    with pytest.raises(InputError, match="line_of_sight"):
+    with pytest.raises(InputError, match="line of sight"):
         sky_basis(sight)

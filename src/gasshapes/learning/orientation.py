@@ -9,6 +9,7 @@ from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError
 from gasshapes.learning.draws import normals, uniforms
 from gasshapes.learning.targets import Target
+from gasshapes.sky import sky_basis
 
 _MOST_DONORS = 1000
 _LEAST_DONORS = 10
@@ -101,19 +102,7 @@ def _fill_from_neighbours(rotations: np.ndarray) -> np.ndarray:
 
 def sky_plane(line_of_sight: str | Sequence[float]) -> np.ndarray:
     """Return the sky's two axes, (2, 3). Along x, y and z they are (y, z), (z, x) and (x, y)."""
-    try:
-        named = dict(zip("xyz", np.eye(3), strict=True))
-        parts = named.get(line_of_sight, line_of_sight.split(",")) if isinstance(line_of_sight, str) else None
-        sight = np.array(line_of_sight if parts is None else parts, dtype=float).reshape(3)
-    except (TypeError, ValueError):
-        sight = np.zeros(3)
-    if not 0 < np.linalg.norm(sight) < np.inf:
-        raise InputError(f"{line_of_sight!r} is no line of sight. Give x, y, z or a vector such as 1,1,0.")
-    sight /= np.linalg.norm(sight)
-    first = np.eye(3)[(np.argmax(np.abs(sight)) + 1) % 3]
-    first -= (first @ sight) * sight
-    first /= np.linalg.norm(first)
-    return np.array([first, np.cross(sight, first)])
+    return sky_basis(line_of_sight)[:2]
 
 
 def project(s: np.ndarray, q: np.ndarray, axes: np.ndarray, sky: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

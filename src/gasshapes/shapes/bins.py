@@ -27,7 +27,7 @@ from gasshapes.shapes.uncertainty import TYPICAL_SLOPE, mass_slope, ratios_with_
 from gasshapes.shapes.window import Window, half_width
 
 # Errors of ln S.
-_NOISIEST_SHELL, _NOISIEST_WINDOW = 0.5, 0.3
+_NOISIEST_SHELL, _NOISIEST_WINDOW = 0.5, 0.2
 _CONFIDENT = 0.15
 
 _SHALLOWEST, _SURE = 0.1, 0.5  # density slopes
@@ -115,7 +115,7 @@ def _fit_halo(cloud: Sorted, edges: np.ndarray, rule: Rule, history: np.ndarray,
         guess, slope, smooth = fit.shape, verdict.slope, task.half > 0
         warm = verdict.status == OK and task.hasten
 
-        out[i, 0], out[i, 1] = verdict.status, fit.sums.count
+        out[i, 0], out[i, 1] = verdict.status, fit.sums.particles
         out[i, 2] = math.log(fit.window.outer / fit.window.inner)
         if verdict.status == OK:
             out[i, 3], out[i, 4], out[i, 5], out[i, 6] = ratios_with_errors(guess, verdict.noise, d, smooth)

@@ -111,7 +111,7 @@ def _float(bits: np.int32) -> np.float32:
 
 
 @inner_kernel
-def _half_side(values: np.ndarray, start: np.uint64, stop: np.uint64) -> float:
+def _half_side(values: np.ndarray, start: np.uint64, stop: np.uint64) -> np.float32:
     """Return how far values reach on the side of zero where they reach less far."""
     above = below = np.int32(0)
     for i in range(start, stop):

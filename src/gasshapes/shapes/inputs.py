@@ -154,5 +154,5 @@ def _center(flat: np.ndarray, center: np.ndarray, box: np.ndarray, scale: float,
         xs[i] = u = np.float32((x - lx * np.rint(x * kx)) * scale)
         ys[i] = v = np.float32((y - ly * np.rint(y * ky)) * scale)
         zs[i] = w = np.float32((z - lz * np.rint(z * kz)) * scale)
-        sound &= abs(u) + abs(v) + abs(w) < np.float32(1e15)
+        sound &= bool(abs(u) + abs(v) + abs(w) < np.float32(1e15))
     return sound

@@ -1,6 +1,5 @@
 """Iterate one ellipsoid to the shape of the particles that it selects."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -78,15 +77,15 @@ def iterate(
 ) -> Fit:
     """Iterate from a guess at the shape and at the slope of mass per unit ln r."""
     d, smooth = cloud.dimensions, task.half > 0
-    window, gain, previous, most, steps = task.shell, 1.0, shape.tensor, 0.0, np.int64(0)
+    window, gain, previous, most, steps = task.shell, 1.0, shape.tensor, 0.0, 0
     while True:
         tried = shape
         if smooth:
             window = smooth_window(cloud, task.shell, task.half, tried, slope)
         sums = moments(cloud, tried, window)
-        most = max(most, sums.count)
+        most = max(most, sums.particles)
         if not sums.effective >= _FEWEST:
-            shed = most >= 3 * max(sums.count, _FEWEST)
+            shed = most >= 3 * max(sums.particles, _FEWEST)
             return Fit(
                 COLLAPSED if shed else TOO_FEW if most else EMPTY, shape, tried, window, sums, steps, 0.0
             )

@@ -32,7 +32,7 @@ class Moments(NamedTuple):
     """Sums over a window. A particle's pull is its weight times its squared ellipsoidal radius."""
 
     tensor: Matrix
-    count: float
+    particles: float
     pull: float
     effective: float  # (Σ pull)² / Σ pull²
     slope: float  # d ln(pull) / d ln(the window's radius); smooth windows only

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gasshapes.errors import InputError
 from gasshapes.shapes.cloud import Cloud
 from gasshapes.shapes.definition import ShapeDefinition
-from gasshapes.shapes.inputs import Frame, length, numbers, vectors, weights
+from gasshapes.shapes.inputs import Frame, length, vectors, weights
 from gasshapes.shapes.profile import ShapeProfile, measure_shapes
+from gasshapes.sky import sky_basis
 
 
 @dataclass(eq=False)
@@ -24,21 +24,6 @@ class ProjectedProfile(ShapeProfile):
     """
 
     position_angle: np.ndarray
-
-
-def sky_basis(line_of_sight: ArrayLike | str) -> np.ndarray:
-    """Return right-handed unit rows: two directions on the sky, then the line of sight.
-
-    The line of sight is a vector, or "x", "y" or "z". Along z the sky's directions are x and y;
-    along any other line the first is z × the line of sight.
-    """
-    named = isinstance(line_of_sight, str) and line_of_sight in ("x", "y", "z")
-    sight = np.eye(3)["xyz".index(str(line_of_sight))] if named else numbers("line_of_sight", line_of_sight)
-    if sight.shape != (3,) or not np.isfinite(sight).all() or not sight.any():
-        raise InputError(f"line_of_sight is {sight}. Give 'x', 'y', 'z' or a vector that is not zero.")
-    x, y, z = sight = sight.astype(np.float64) / math.hypot(*sight)
-    first = np.array([-y, x, 0.0]) / math.hypot(x, y) if x or y else np.array([1.0, 0.0, 0.0])
-    return np.array([first, [-z * first[1], z * first[0], x * first[1] - y * first[0]], sight])
 
 
 def projected_profile(

@@ -35,6 +35,14 @@ def stiffness(slope: float, dimensions: int) -> float:
 
 
 @inner_kernel
+def _scaled_pull(cloud: Sorted, ellipsoid: Ellipsoid, window: Window, log_scale: float) -> float:
+    """Return the pull in a larger or smaller copy of a sharp window, in the unit of the window's own."""
+    scale = math.exp(log_scale)
+    copy = Window(window.inner * scale, window.outer * scale, False, window.reduced)
+    return moments(cloud, ellipsoid, copy).pull / (1.0 if window.reduced else scale * scale)
+
+
+@inner_kernel
 def mass_slope(cloud: Sorted, ellipsoid: Ellipsoid, window: Window, sums: Moments) -> tuple[float, float]:
     """Return the logarithmic slope of a window's mass against its radius, and that slope's error."""
     half = 0.0 if window.smooth else half_width(cloud, window, sums.effective)
@@ -45,14 +53,20 @@ def mass_slope(cloud: Sorted, ellipsoid: Ellipsoid, window: Window, sums: Moment
     width, chance = math.log(window.outer / window.inner), 1 / math.sqrt(sums.effective)
     if window.smooth:
         return sums.slope, 3.5 * chance / width
+
     # Sharp edges have no derivative, so compare with a smaller copy, which never leaves the particles.
-    shrink = min(max(15 * chance, 0.1), 0.5) if window.inner > 0 else min(max(4 * chance, 0.05), 0.5)
-    factor = math.exp(-shrink)
-    smaller = Window(window.inner * factor, window.outer * factor, False, window.reduced)
-    growth = sums.pull / moments(cloud, ellipsoid, smaller).pull
+    solid = window.inner == 0
+    step = min(max(4 * chance, 0.05) if solid else max(15 * chance, 0.1), 0.5)
+    smaller = _scaled_pull(cloud, ellipsoid, window, -step)
+    slope = math.log(sums.pull / smaller) / step
     # Only the particles that the two do not share add noise.
-    unshared = 2 * min(1.0, shrink / width) if window.inner > 0 else abs(growth - 1)
-    return math.log(growth) / shrink - (0 if window.reduced else 2), math.sqrt(unshared) * chance / shrink
+    unshared = (
+        math.expm1(abs(slope + (0 if window.reduced else 2)) * step) if solid else 2 * min(1, step / width)
+    )
+    if slope > cloud.dimensions - 0.5 and window.outer * ellipsoid.major * math.exp(step) < cloud.complete:
+        # A uniform body is held by its surface alone, which only a larger copy shows.
+        slope = max(math.log(_scaled_pull(cloud, ellipsoid, window, step) / smaller) / (2 * step), -2.0)
+    return slope, math.sqrt(unshared) * chance / step
 
 
 @inner_kernel
