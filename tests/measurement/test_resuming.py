@@ -3,6 +3,7 @@
 import errno
 import itertools
 import shutil
+import tracemalloc
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +13,7 @@ import pytest
 from reference.universe import make_universe, write_universe
 
 import gasshapes as gs
-from gasshapes.measurement import gather, rows
+from gasshapes.measurement import gather, job, rows
 from gasshapes.measurement.measure import prepare
 from gasshapes.measurement.sizes import parse_bytes
 
@@ -106,11 +107,11 @@ def test_too_little_scratch_is_refused_before_work(run, tmp_path, monkeypatch):
 
 
 def test_particles_spill_to_scratch_when_the_estimate_was_low(run, catalog, tmp_path, assert_identical):
-    job = prepare(run, scratch=tmp_path, **SMALL)
-    job.plan.expected_bytes = 0
-    assert job.in_memory
-    with job.workspace.occupied(0):
-        np.testing.assert_array_equal(job.run().columns["s_gas"], catalog["s_gas"])
+    work = prepare(run, scratch=tmp_path, **SMALL)
+    work.plan.expected_bytes = 0
+    assert work.in_memory
+    with work.workspace.occupied(0):
+        np.testing.assert_array_equal(work.run().columns["s_gas"], catalog["s_gas"])
 
 
 @pytest.mark.parametrize(
@@ -144,16 +145,31 @@ def test_a_dry_run_writes_nothing_and_estimates_well(sample, command, tmp_path):
     assert "10.5 MB" in lines["To read"]  # 64³ × (12 + 4 bytes of gas, 12 + 12 of dark matter)
     assert not list(tmp_path.iterdir())
 
-    job = prepare(sample)
-    batches = job.gather(np.ones(50, bool))
+    work = prepare(sample)
+    batches = work.gather(np.ones(50, bool))
     gathered = sum(
         4 * batch.records[name].width * sizes.sum()
         for batch in batches
         for name, sizes in batch.sizes.items()
     )
-    assert job.plan.expected_bytes == pytest.approx(gathered, rel=0.4)
+    assert work.plan.expected_bytes == pytest.approx(gathered, rel=0.4)
 
 
 def test_amounts_of_memory():
     amounts = ("8GB", "8g", "1.5 GiB", "500M", 2e9, "2e9")
     assert list(map(parse_bytes, amounts)) == [8e9, 8e9, 1.5 * 2**30, 5e8, 2e9, 2e9]
+
+
+def test_memory_stays_within_a_limit_that_the_particles_exceed(tmp_path, monkeypatch):
+    run = gs.make_mock(tmp_path, haloes=100, particles=1e6)
+    for name in ("_PROGRAM_BYTES", "_READING_BYTES"):
+        monkeypatch.setattr(job, name, 0)
+    monkeypatch.setattr(gather, "_ROWS_AT_ONCE", 2**12)
+    gs.measure(run, haloes=[0])
+    peaks = []
+    for memory in ("1GB", "8MB"):
+        tracemalloc.start()
+        gs.measure(run, memory=memory)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[0] > 2 * 8e6 and peaks[1] < 8e6

@@ -122,7 +122,7 @@ def test_no_simulation_or_half_of_one(run, refusal, tmp_path):
         ("--gas-weight radio", "Unknown gas_weight"),
         ("--edges 1,0.5", "rising radii"),
         ("--edges 0:5:10", "rising radii"),
-        ("--line-of-sight 0,0,0", "direction"),
+        ("--line-of-sight 0,0,0", "line of sight"),
         ("--memory 8", "like 8GB"),
         ("--equal-counts 0", "whole number"),
         ("--workers 0", "at least 1"),

@@ -54,6 +54,7 @@ def make_batches(
     sizes = dict.fromkeys(plan.records, nothing) | bucket_sizes(segments)
     bucket_bytes = np.sum([4 * record.width * sizes[name] for name, record in plan.records.items()], axis=0)
     costs = bucket_bytes[::2] + bucket_bytes[1::2] + _BYTES_PER_ROW
+    runs = list(_runs(costs, wanted, min(costs[wanted].sum() / count, most_bytes)))
     return [
         Batch(
             first=run.start,
@@ -61,11 +62,21 @@ def make_batches(
             settings=plan.settings,
             records=plan.records,
             sizes={name: size[2 * run.start : 2 * run.stop] for name, size in sizes.items()},
-            segments=segments,
+            segments=sources,
             memory=float(costs[run].sum() * plan.settings.copies),
         )
-        for run in _runs(costs, wanted, min(costs[wanted].sum() / count, most_bytes))
+        for run, sources in zip(runs, _sources(runs, segments), strict=True)
     ]
+
+
+def _sources(runs: list[slice], segments: Sequence[Segment]) -> list[list[Segment]]:
+    """Return the segments that hold anything of each run. A large snapshot has too many to open them all."""
+    buckets = 2 * np.array([(run.start, run.stop) for run in runs])
+    sources: list[list[Segment]] = [[] for _ in runs]
+    for segment in segments:
+        for run in np.flatnonzero(np.diff(segment.index(0, segment.buckets)[buckets])).tolist():
+            sources[run].append(segment)
+    return sources
 
 
 def _runs(costs: np.ndarray, wanted: np.ndarray, most: float) -> Iterator[slice]:

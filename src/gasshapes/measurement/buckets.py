@@ -111,8 +111,7 @@ def load_buckets(segments: Sequence[Segment], first: int, sizes: np.ndarray, wid
     cursors = np.cumsum(sizes) - sizes
     for segment in segments:
         index = segment.index(first, first + len(sizes))
-        if index[-1] > index[0]:
-            _spread(segment.records(int(index[0]), int(index[-1])), index - index[0], cursors, columns)
+        _spread(segment.records(int(index[0]), int(index[-1])), index - index[0], cursors, columns)
     return columns
 
 

@@ -12,8 +12,9 @@ from gasshapes.properties.potential import potential_shapes
 from gasshapes.shapes.cloud import Cloud
 from gasshapes.shapes.definition import ShapeDefinition
 from gasshapes.shapes.profile import ShapeProfile, measure_shapes
-from gasshapes.shapes.projection import flat_cloud, on_the_sky, sky_basis
+from gasshapes.shapes.projection import flat_cloud, on_the_sky
 from gasshapes.shapes.velocity import VelocityProfile, measure_velocities
+from gasshapes.sky import sky_basis
 
 # Column names map to values, and the names of shapes ("dm", "gas_500c") to their profiles.
 Measured = dict[str, Any]

@@ -28,7 +28,7 @@ _SMALLEST_BATCH = 2e6
 
 # For the estimate of time, as benchmarks/measure_speed.py measures them on one core.
 _DISK_BYTES_PER_SECOND = 1e9
-_SECONDS_PER_ROW, _SECONDS_PER_GATHERED_BYTE, _SECONDS_PER_HALO = 10e-9, 5e-9, 1e-3
+_SECONDS_PER_ROW, _SECONDS_PER_GATHERED_BYTE, _SECONDS_PER_HALO = 10e-9, 5e-9, 2e-4
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Job:
     memory: int
     threads: int
     executor: Executor | None
+    held_bytes: int = 0  # of gathered particles that stayed in memory
 
     @cached_property
     def bytes_to_read(self) -> int:
@@ -80,12 +81,8 @@ class Job:
             + len(plan.ids) * _SECONDS_PER_HALO
         )
         disk = (self.bytes_to_read + 2 * self.scratch_bytes) / _DISK_BYTES_PER_SECOND
-        largest = (
-            plan.settings.copies
-            * gathered
-            * np.nanmax(plan.haloes["m200c"])
-            / max(np.nansum(plan.haloes["m200c"]), 1)
-        )
+        masses = np.nan_to_num(plan.haloes["m200c"])
+        largest = plan.settings.copies * gathered * masses.max() / max(masses.sum(), 1)
         peak = self.fixed_bytes + max(min(self.working_bytes, 1.5 * gathered), largest)
         return {
             "Haloes": f"{len(plan.ids):,} of {plan.simulation.name}, snapshot {plan.simulation.number}",
@@ -110,7 +107,6 @@ class Job:
         for rows in self.workspace.saved_rows():
             table.add(rows)
         batches = [] if table.done.all() else self.gather(~table.done[self.plan.order])
-        held = _bytes_in_memory(batches[0].segments) if batches else 0
         for _, rows in run_tasks(
             measure_batch,
             batches,
@@ -118,7 +114,7 @@ class Job:
             workers=self.threads,
             executor=self.executor,
             sizes=[batch.memory for batch in batches],
-            limit=np.inf if self.executor else self.working_bytes - held,
+            limit=np.inf if self.executor else self.working_bytes - self.held_bytes,
         ):
             self.workspace.save_rows(rows)
             table.add(rows)
@@ -146,6 +142,7 @@ class Job:
         count = _BATCHES_ON_A_CLUSTER if self.executor else _BATCHES_PER_THREAD * self.threads
         count = min(count, int(plan.expected_bytes / _SMALLEST_BATCH) + 4)
         segments = [segment for block in by_block for segment in block]
+        self.held_bytes = _bytes_in_memory(segments)
         return make_batches(
             plan, segments, wanted, count, min(share / (2 * plan.settings.copies), _LARGEST_BATCH)
         )

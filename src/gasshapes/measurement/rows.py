@@ -38,6 +38,8 @@ def measure_rows(haloes: Haloes, settings: Settings) -> np.ndarray:
     try:
         haloes.check()
         return pack_rows(haloes.ids, measure_haloes(haloes, settings))
+    except OSError:
+        raise  # The machine's fault, not a halo's: a later run should try again.
     except Exception as error:
         if len(haloes) > 1:
             return _join([measure_rows(Haloes.of(haloes.halo(i)), settings) for i in range(len(haloes))])

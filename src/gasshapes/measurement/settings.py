@@ -12,11 +12,11 @@ import numpy as np
 from gasshapes.columns import EDGES, bin_centers
 from gasshapes.errors import InputError, check_choice
 from gasshapes.shapes.definition import ShapeDefinition
+from gasshapes.sky import sky_basis
 
 GAS_WEIGHTS = ("mass", "xray", "sz")
 FINDERS = {name: ShapeDefinition.preset(name) for name in ("rockstar", "ahf")}
 _SHAPE_OPTIONS = ("method", "weighting", "fixed", "tolerance", "iterations", "preset")
-_BOX_AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
 _MOST_BINS = 1000
 
 
@@ -56,9 +56,10 @@ class Settings:
             if value is not None
         }
         shape_options = {name: given.pop(name) for name in _SHAPE_OPTIONS if name in given}
-        for name, parse in (("edges", _edges), ("line_of_sight", _direction)):
-            if name in given:
-                given[name] = parse(given[name])
+        if "edges" in given:
+            given["edges"] = _edges(given["edges"])
+        if "line_of_sight" in given:
+            given["line_of_sight"] = tuple(sky_basis(given["line_of_sight"])[2].tolist())
         return cls(ShapeDefinition.from_options(**shape_options), **given)
 
     @cached_property
@@ -166,10 +167,3 @@ def _edges(values: str | Sequence[float]) -> tuple[float, ...]:
             "or INNER:OUTER:BINS for logarithmic bins."
         )
     return tuple(edges.tolist())
-
-
-def _direction(value: str | Sequence[float]) -> tuple[float, ...]:
-    vector = _numbers(_BOX_AXES.get(value, value) if isinstance(value, str) else value)
-    if len(vector) != 3 or not vector.any():
-        raise InputError(f"line_of_sight is {value!r}. Give x, y, z or a direction such as 1,1,0.")
-    return tuple((vector / np.linalg.norm(vector)).tolist())
