@@ -13,7 +13,7 @@ from gasshapes.errors import InputError, listing
 from gasshapes.learning.feature_sets import FEATURE_SETS, feature_columns
 
 # The feature sets of a table that lacks the paper's columns.
-CHOSEN, NOT_BARYONIC, ALL_COLUMNS = "chosen columns", "columns not named as baryonic", "all columns"
+CHOSEN, NOT_BARYONIC, ALL_COLUMNS = "chosen columns", "halo columns", "all columns"
 
 _MASS_NAMES = (r"m_?500_?c?", r"m_?200_?c?", r"m_?200_?[mb]", r"m_?vir", r"m_?halo|halo_?mass|mass")
 _CONCENTRATION_NAMES = (r"c_?vir", r"c_?200_?c?", r"c_?500_?c?", r"conc(entration)?")
@@ -29,6 +29,8 @@ _BOOKKEEPING = re.compile(
     re.I,
 )
 _SAME_RANKS = 0.999
+_FEWEST_VALUES = 10
+_CONSTANT = "is constant or nearly always missing"
 
 
 @dataclass
@@ -112,7 +114,7 @@ class Choices:
         else:
             sets = self._table_sets(targets)
         columns = dict.fromkeys(name for names in sets.values() for name in names)
-        constant = self._leave_out([name for name in columns if not varies(catalog, name)], "never varies")
+        constant = self._leave_out([name for name in columns if not varies(catalog, name)], _CONSTANT)
         sets = {key: [n for n in names if n not in (*constant, *targets)] for key, names in sets.items()}
         if not all(sets.values()):
             raise InputError(f"{catalog.meta.name} has no varying column to learn from. Give --features.")
@@ -131,7 +133,7 @@ class Choices:
                 self.omitted[f"Feature sets with {group}"] = reason
             else:
                 lacking = [name for name in columns_in(group) if name not in (*names, *targets)]
-                self._leave_out(lacking, "is absent or never varies")
+                self._leave_out(lacking, "is absent or constant")
         return {
             key: [name for group in parts for name in groups[group]]
             for key, parts in FEATURE_SETS.items()
@@ -145,7 +147,7 @@ class Choices:
         siblings = {_other_ratio(name) for name in (*targets, *shapes) if name}
         tests = {
             "is not a number or a profile": lambda name: not _is_numeric(catalog, name),
-            "never varies": lambda name: not varies(catalog, name),
+            _CONSTANT: lambda name: not varies(catalog, name),
             "is named like an identifier, position or error": _is_bookkeeping,
             "is another measure of a target or of gas shape": lambda name: (
                 name in shapes
@@ -165,8 +167,8 @@ class Choices:
             self.notes.append(f"Features: {listing(names, 60)}. {advice}")
             return {ALL_COLUMNS: names}
         self.notes.append(
-            f"Features not named as baryonic: {listing(others, 60)}. A second set adds "
-            f"{listing(baryonic, 60)}. {advice}"
+            f"The set “halo columns” has those not named as baryonic: {listing(others, 60)}. “All columns” "
+            f"adds {listing(baryonic, 60)}. {advice}"
         )
         return {NOT_BARYONIC: others, ALL_COLUMNS: names}
 
@@ -212,11 +214,15 @@ def is_single_number(catalog: Catalog, name: str) -> bool:
 
 
 def varies(catalog: Catalog, name: str) -> bool:
-    """Return whether haloes differ in a column. Text counts as varying, for training to refuse by name."""
+    """Return whether enough haloes have a column and differ in it. Text passes, for training to refuse."""
     if not _is_numeric(catalog, name):
         return True
     values = np.ma.masked_invalid(catalog[name].astype(float))
-    return bool(np.ma.filled(values.max(axis=0) > values.min(axis=0), False).any())
+    return bool(
+        np.ma.filled(
+            (values.max(axis=0) > values.min(axis=0)) & (values.count(axis=0) >= _FEWEST_VALUES), False
+        ).any()
+    )
 
 
 def _is_numeric(catalog: Catalog, name: str) -> bool:

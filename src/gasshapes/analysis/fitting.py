@@ -9,9 +9,11 @@ from typing import Literal, TypeVar
 
 import numpy as np
 import xgboost
+from astropy.table import Table
 
 from gasshapes.analysis.checkpoint import Arrays, Checkpoint
 from gasshapes.analysis.plan import MASS, Place
+from gasshapes.analysis.ranking import add_noise, noise_floors, rank_features
 from gasshapes.catalog.table import Catalog
 from gasshapes.learning.explanation import Attribution, explain
 from gasshapes.learning.model import Model
@@ -26,8 +28,6 @@ Fits = dict[Place, Arrays]
 BUILTIN_SUMS = ("weight", "total_gain", "total_cover")
 _VERSION = version("gasshapes")
 _BINS_PER_TASK = 5
-_NOISE_COLUMNS = [f"(noise {number})" for number in range(5)]
-_NOISE_PROFILE = "(noise profile)"
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,11 @@ class Job:
             targets = list(dict.fromkeys(place.target for place in places))
             errors = [f"{name}_error" for name in targets if f"{name}_error" in self.train]
             columns = list(dict.fromkeys([*self.features, *targets, *errors]))
+            training, test = _cut(self.train, columns), _cut(self.test, columns)
             bins = sorted({place.bin for place in places})
             for start in range(0, len(bins), _BINS_PER_TASK):
                 some = [place for place in places if place.bin in bins[start : start + _BINS_PER_TASK]]
-                yield replace(self, train=_cut(self.train, columns), test=self.test[columns], places=some)
+                yield replace(self, train=training, test=test, places=some)
 
     def digest(self) -> str:
         """Return a fingerprint of everything that the result depends on."""
@@ -71,15 +72,21 @@ class Job:
         return digest.hexdigest()
 
     @property
+    def widths(self) -> list[int]:
+        """The number of values per halo of each feature."""
+        return [self.train[name][0].size for name in self.features]
+
+    @property
     def cost(self) -> float:
         """A rough measure of the time that it takes."""
-        width = sum(self.train[name][0].size for name in self.features)
+        width = sum(self.widths)
         return len(self.places) * len(self.train) * (width + 20) * (5 if self.recipe.name == "paper" else 1)
 
 
 def _cut(catalog: Catalog, columns: list[str]) -> Catalog:
-    """Keep some columns, and the order of haloes that training would find from them all."""
-    part = catalog[columns]
+    """Keep some columns, without copying, and the order of haloes that training would find from them all."""
+    kept = [catalog.table[catalog.resolve(name)] for name in columns]
+    part = Catalog(Table(kept, copy=False), catalog.meta)
     if "halo_id" not in part:
         part["halo_id"] = np.argsort(catalog.canonical_order())
     return part
@@ -105,57 +112,41 @@ def run_jobs(
     fits: dict[Key, Fits] = {key: {place: {} for place in job.places} for key, job in jobs.items()}
     for key, piece, digest in pieces:
         for name, values in results[digest].items():
-            index, field = name.split()
-            fits[key][piece.places[int(index)]][field] = values
+            position, field = name.split()
+            fits[key][piece.places[int(position)]][field] = values
     return fits
 
 
 def _run(job: Job) -> Arrays:
-    job = _with_noise(job) if job.aim == "noise" else job
+    recipe = job.recipe
+    if job.aim == "noise":
+        parts, width = [job.train.with_meta(), job.test.with_meta()], max(job.widths)
+        features = job.features + add_noise(parts, width, recipe.seed)
+        job = replace(job, train=parts[0], test=parts[1], features=features)
     targets, bins = (list(dict.fromkeys(part)) for part in zip(*job.places, strict=True))
-    recipe, seed = job.recipe, job.recipe.seed
-    model = train(job.train, targets, job.features, recipe.name, recipe.parameters, bins, seed, quiet=True)
-    predicted, arrays = model.predict(job.test), {}
-    explanation = explain(model, job.test, job.train)
+    model = train(
+        job.train, targets, job.features, recipe.name, recipe.parameters, bins, recipe.seed, quiet=True
+    )
+    predicted, explanation, arrays = model.predict(job.test), explain(model, job.test, job.train), Arrays()
     for index, place in enumerate(job.places):
         fields = {"prediction": predicted[place.target].reshape(len(job.test), -1)[:, place.bin]}
         if job.aim != "predict" or place in job.detailed:
-            # Haloes without a value here are unlike those that the model learnt from, so they are not ranked.
-            whole, known = explanation[place], np.isfinite(place.values(job.test))
-            groups = [MASS if len(job.mass_family) > 1 and c in job.mass_family else c for c in whole.columns]
-            attribution = replace(whole, values=whole.values[known], data=whole.data[known], columns=groups)
-            fields = _floors(attribution) if job.aim == "noise" else fields | _ranking(attribution, seed)
-            if place in job.detailed:
-                fields |= _details(attribution, model, place)
+            fields |= _explained(job, model, place, explanation[place])
         arrays |= {f"{index} {field}": np.asarray(values) for field, values in fields.items()}
     return arrays
 
 
-def _ranking(attribution: Attribution, seed: int) -> Arrays:
-    table = attribution.importance(seed=seed)
-    table["width"] = [attribution.columns.count(name) for name in table["feature"]]
-    return {"ranking": table.as_array()}
-
-
-def _details(attribution: Attribution, model: Model, place: Place) -> Arrays:
-    builtin = model.builtin_importance(*place)
-    return vars(attribution) | {name: builtin[name] for name in BUILTIN_SUMS}
-
-
-def _with_noise(job: Job) -> Job:
-    """Add features of pure noise: a few single numbers, and one as wide as the widest real feature."""
-    random = np.random.default_rng([job.recipe.seed, job.places[0].bin])
-    width = max(job.train[name][0].size for name in job.features)
-    shapes = dict.fromkeys(_NOISE_COLUMNS, ()) | ({_NOISE_PROFILE: (width,)} if width > 1 else {})
-    training, test = job.train.with_meta(), job.test.with_meta()
-    for catalog in (training, test):
-        for name, shape in shapes.items():
-            catalog[name] = random.standard_normal((len(catalog), *shape))
-    return replace(job, train=training, test=test, features=[*job.features, *shapes])
-
-
-def _floors(attribution: Attribution) -> Arrays:
-    """Return the greatest importance that noise gains: as one number per halo, and as a profile."""
-    sizes = {name: np.abs(values).mean() for name, values in attribution.grouped.items()}
-    single = max(sizes[name] for name in _NOISE_COLUMNS)
-    return {"floors": np.array([single, max(single, sizes.get(_NOISE_PROFILE, 0))])}
+def _explained(job: Job, model: Model, place: Place, whole: Attribution) -> Arrays:
+    # Haloes without a value here are unlike those that the model learnt from, so they are not ranked.
+    true = place.values(job.test)
+    known, merged = np.isfinite(true), job.mass_family if len(job.mass_family) > 1 else []
+    groups = [MASS if column in merged else column for column in whole.columns]
+    attribution = replace(whole, values=whole.values[known], data=whole.data[known], columns=groups)
+    if job.aim == "noise":
+        return {"floors": noise_floors(attribution)}
+    learnt = model.target(place.target).encode(true[known])
+    fields = {"ranking": rank_features(attribution, learnt, job.recipe.seed)}
+    if place in job.detailed:
+        builtin = model.builtin_importance(*place)
+        fields |= vars(attribution) | {name: builtin[name] for name in BUILTIN_SUMS}
+    return fields

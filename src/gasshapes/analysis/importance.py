@@ -13,23 +13,28 @@ from gasshapes.analysis.published import RADIAL_RANGES
 from gasshapes.analysis.tables import Row, distinct, from_rows, select
 from gasshapes.learning.explanation import Attribution
 
-# The floor is itself one random draw, so a feature must pass it by a margin.
-CLEAR_MARGIN = 1.5
+# The floor is itself a random draw, so a feature must pass it by a margin, and the test haloes must agree.
+_CLEAR_MARGIN, _CLEAR_SIGNIFICANCE = 1.5, 2.0
+_MEASURES = ("importance", "error", "floor", "significance", "net")
 
 
 def ranking_rows(fit: Arrays, noise: Arrays | None) -> list[Row]:
     """Return one model's features, most important first, each with the floor for a feature of its width."""
-    floors = noise["floors"] if noise else (np.nan, np.nan)
-    entries = fit["ranking"].tolist()
-    return _ranked([(name, size, error, floors[int(width > 1)]) for name, size, error, width in entries])
+    ranking, floors = fit["ranking"], noise["floors"] if noise else np.full(2, np.nan)
+    floor = floors[(ranking["width"] > 1).astype(int)]
+    measures = [floor if name == "floor" else ranking[name] for name in _MEASURES]
+    return _ranked(ranking["feature"].tolist(), np.transpose(measures))
 
 
-def _ranked(entries: list[tuple[str, float, float, float]]) -> list[Row]:
-    return [
-        {"feature": name, "rank": rank, "importance": size, "error": error, "floor": floor}
-        | {"above_noise": bool(size - error > CLEAR_MARGIN * floor)}
-        for rank, (name, size, error, floor) in enumerate(sorted(entries, key=lambda entry: -entry[1]), 1)
-    ]
+def _ranked(names: list[str], measures: np.ndarray) -> list[Row]:
+    """`measures` has a row per feature and a column for each of _MEASURES."""
+    rows = []
+    for rank, index in enumerate(np.argsort(-measures[:, 0], kind="stable") if names else (), 1):
+        size, error, floor, significance, net = values = measures[index].tolist()
+        clear = size - error > _CLEAR_MARGIN * floor and significance > _CLEAR_SIGNIFICANCE
+        row = {"feature": names[index], "rank": rank} | dict(zip(_MEASURES, values, strict=True))
+        rows.append(row | {"above_noise": clear, "cancelled": net < size / 2})
+    return rows
 
 
 def importance_table(plan: Plan, fits: dict[str, Fits], noise: dict[str, Fits]) -> Table:
@@ -58,14 +63,13 @@ def range_table(plan: Plan, importance: Table, edges: np.ndarray | None) -> Tabl
             for low, high in ranges:
                 inside = table[(table["radius"] >= low) & (table["radius"] < high)]
                 start = {"target": target, "features": features, "r_min": low, "r_max": high}
-                rows += [start | row for row in _ranked(_averages(inside))]
+                rows += [start | row for row in _averaged(inside)]
     return from_rows(rows)
 
 
-def _averages(table: Table) -> list[tuple[str, float, float, float]]:
-    names = np.asarray(table["feature"])
-    values = np.array([table[column] for column in ("importance", "error", "floor")])
-    return [(name, *values[:, names == name].mean(axis=1)) for name in distinct(table, "feature")]
+def _averaged(table: Table) -> list[Row]:
+    names, measures = distinct(table, "feature"), np.array([table[name] for name in _MEASURES]).T
+    return _ranked(names, np.array([measures[table["feature"] == name].mean(axis=0) for name in names]))
 
 
 def builtin_table(plan: Plan, fits: Fits) -> Table:
@@ -84,6 +88,14 @@ def builtin_table(plan: Plan, fits: Fits) -> Table:
             for measure, values in measures.items()
         ]
     return from_rows(rows)
+
+
+def representative(attribution: Attribution, feature: str) -> int:
+    """Return the index of a feature's most important value, among those that most haloes have."""
+    members = np.flatnonzero(np.array(attribution.columns) == feature)
+    known = np.isfinite(attribution.data[:, members]).sum(axis=0)
+    members = members[known >= 0.9 * known.max()]
+    return int(members[np.argmax(np.abs(attribution.values[:, members]).mean(axis=0))])
 
 
 def attribution_of(fit: Arrays) -> Attribution:

@@ -56,12 +56,14 @@ def check_comparable(plan: Plan, catalogs: Sequence[Catalog]) -> list[str]:
             notes.append(f"{theirs.name} lacks {listing(absent)}, so comparisons with it go without.")
         if unlike := [n for n in columns if n in other and first.definition(n) != other.definition(n)]:
             notes.append(f"{theirs.name} and {ours.name} differ in how they measure {listing(unlike)}.")
-        if ours.redshift is not None and theirs.redshift is not None:
-            if abs(ours.redshift - theirs.redshift) > 0.05:
-                notes.append(
-                    f"{theirs.name} is at redshift {theirs.redshift:.2f}, and {ours.name} at "
-                    f"{ours.redshift:.2f}."
-                )
+        if (
+            ours.redshift is not None
+            and theirs.redshift is not None
+            and abs(ours.redshift - theirs.redshift) > 0.05
+        ):
+            notes.append(
+                f"{theirs.name} is at redshift {theirs.redshift:.2f}, and {ours.name} at {ours.redshift:.2f}."
+            )
     return notes
 
 

@@ -4,6 +4,7 @@ A fifth of the haloes is too few to tell their distributions apart: sampling noi
 be as large as the difference sought. So each fifth is held out in turn, and all haloes are scored.
 """
 
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,10 @@ from scipy.stats import ks_2samp
 
 from gasshapes.analysis.accuracy import root_mean_square
 from gasshapes.analysis.choices import rank_correlation
-from gasshapes.analysis.plan import Plan
-from gasshapes.analysis.tables import Row
+from gasshapes.analysis.fitting import Fits
+from gasshapes.analysis.importance import representative
+from gasshapes.analysis.plan import Place, Plan
+from gasshapes.analysis.tables import Row, from_rows
 from gasshapes.catalog.table import Catalog
 from gasshapes.learning.abundance import AbundanceMatching
 from gasshapes.learning.explanation import Attribution
@@ -34,7 +37,7 @@ class Contender:
 def contenders(plan: Plan, target: str) -> list[Contender]:
     """Return the paper's four rows, as far as the catalogue has their columns, and the default recipe."""
     mass, shape, features = plan.mass, plan.dark_shapes[target], plan.feature_sets[plan.main]
-    rows = [
+    rows: list[tuple[str, str, Sequence[str | None]]] = [
         ("cam_concentration", "CAM", [mass, plan.concentration]),
         ("cam_shape", "CAM", [mass, shape]),
         ("xgboost_shape", "paper", [mass, shape]),
@@ -54,24 +57,54 @@ def folds(catalog: Catalog, seed: int) -> list[np.ndarray]:
     return [fold == number for number in range(FOLDS)]
 
 
-def shap_contender(plan: Plan, catalog: Catalog, attribution: Attribution) -> tuple[Contender, Catalog]:
+def compare(
+    plan: Plan,
+    catalog: Catalog,
+    fits: Mapping[Hashable, Fits],
+    attributions: dict[Place, Attribution],
+    seed: int,
+    omitted: dict[str, str],
+) -> tuple[Table, dict[str, Table]]:
+    """Return Table 4, and the held-out values behind it for the haloes that every contender could serve."""
+    rows, tables = [], {}
+    held_out = np.concatenate([np.flatnonzero(fold) for fold in folds(catalog, seed)])
+    for target in plan.scalars:
+        guided, extended = _shap_contender(plan, catalog, attributions[Place(target)])
+        rivals = sorted([*contenders(plan, target), guided], key=lambda rival: rival.method != "CAM")
+        values = {"true": Place(target).values(catalog)}
+        for rival in rivals:
+            if rival.method != "CAM":
+                parts = [fits["fold", target, rival.model, number] for number in range(FOLDS)]
+                predicted = np.concatenate([fold[Place(target)]["prediction"] for fold in parts])
+                values[rival.model] = predicted[np.argsort(held_out)]
+            elif (matched := _match_held_out(extended, target, rival, seed)) is not None:
+                values[rival.model] = matched
+        tables[target] = Table(values)[np.isfinite(list(values.values())).all(axis=0)]
+        rows += _score_rows(target, [r for r in rivals if r.model in values], tables[target])
+        omitted |= _missing_rows(plan, target, list(values))
+    if not plan.scalars:
+        omitted["Abundance matching (Figures 7 and 8, Table 4)"] = (
+            "It needs a target with one value per halo."
+        )
+    return from_rows(rows), tables
+
+
+def _shap_contender(plan: Plan, catalog: Catalog, attribution: Attribution) -> tuple[Contender, Catalog]:
     """Return CAM on the two features that SHAP ranks first, and a catalogue that has them as columns.
 
     A profile is represented by its most important bin. Mass is the primary if it is one of the two.
     """
-    sizes, columns = np.abs(attribution.values).mean(axis=0), np.array(attribution.columns)
     leaders = attribution.importance()["feature"][:2].tolist()
     extended, names = catalog.with_meta(), []
     for leader in sorted(leaders, key=lambda name: name != plan.mass_feature):
-        members = np.flatnonzero(columns == leader)
-        best = int(np.argmax(sizes[members]))
-        names.append(str(plan.mass) if leader == plan.mass_feature else attribution.names[members[best]])
+        index = representative(attribution, leader)
+        names.append(str(plan.mass) if leader == plan.mass_feature else attribution.names[index])
         if names[-1] not in catalog:
-            extended[names[-1]] = catalog[leader][:, best]
+            extended[names[-1]] = catalog[leader][:, index - attribution.columns.index(leader)]
     return Contender("cam_shap", "CAM", names), extended
 
 
-def match_held_out(catalog: Catalog, target: str, contender: Contender, seed: int) -> np.ndarray | None:
+def _match_held_out(catalog: Catalog, target: str, contender: Contender, seed: int) -> np.ndarray | None:
     """Return CAM's value for each halo from a fit to the other folds, or None if too few have its inputs."""
     if len(contender.inputs) < 2:
         return None
@@ -86,7 +119,7 @@ def match_held_out(catalog: Catalog, target: str, contender: Contender, seed: in
     return values
 
 
-def score_rows(target: str, rivals: list[Contender], values: Table) -> list[Row]:
+def _score_rows(target: str, rivals: list[Contender], values: Table) -> list[Row]:
     """Score the contenders' columns of `values` against its column "true"."""
     true, rows = np.asarray(values["true"]), []
     for contender in rivals:
@@ -102,7 +135,7 @@ def score_rows(target: str, rivals: list[Contender], values: Table) -> list[Row]
     return rows
 
 
-def missing_rows(plan: Plan, target: str, present: list[str]) -> dict[str, str]:
+def _missing_rows(plan: Plan, target: str, present: list[str]) -> dict[str, str]:
     """Return why each of the CAM rows that a target lacks is left out."""
     needs = {
         "cam_concentration": ("concentration", plan.concentration, "--concentration"),

@@ -11,7 +11,7 @@ from gasshapes.analysis.choices import NOT_BARYONIC, Choices, varies
 from gasshapes.catalog.table import Catalog
 from gasshapes.columns import NAMED_RADII, columns_in, named_bins
 from gasshapes.errors import InputError, listing
-from gasshapes.learning.targets import choose_targets
+from gasshapes.learning.targets import Target, choose_targets
 
 FEWEST_TRAINING, FEWEST_TEST = 20, 5  # haloes with a value, below which a radius or a subsample is left out
 MASS = "halo mass"  # the name in rankings for the sum of the columns that restate it
@@ -36,6 +36,7 @@ class Plan:
 
     profiles: list[str]
     scalars: list[str]
+    ratios: list[str]  # the targets that are axis ratios
     bins: list[int]
     shown_bins: list[int]  # the fitted bins nearest to the paper's inner, intermediate and outer radii
     radii: np.ndarray | None
@@ -60,7 +61,7 @@ class Plan:
         """Plan the study of the catalogue behind `choices`, of which `train` and `test` are the two parts."""
         catalog = choices.catalog
         names = choices.targets(targets)
-        _check_targets(catalog, names)
+        ratios = [target.name for target in _checked_targets(catalog, names) if target.ratio]
         profiles = [name for name in names if catalog[name].ndim == 2]
         scalars = [name for name in names if name not in profiles and has_enough(Place(name), train, test)]
         fitted = _fitted_bins(choices, profiles, bins, train, test) if profiles else []
@@ -75,6 +76,7 @@ class Plan:
         return cls(
             profiles=profiles,
             scalars=scalars,
+            ratios=ratios,
             bins=fitted,
             shown_bins=_shown_bins(choices, fitted) if fitted else [],
             radii=catalog.radii,
@@ -133,15 +135,17 @@ def has_enough(place: Place, train: Catalog, test: Catalog) -> bool:
     return bool(known >= FEWEST_TRAINING and held_out >= FEWEST_TEST)
 
 
-def _check_targets(catalog: Catalog, names: list[str]) -> None:
-    for target in choose_targets(catalog, names):
+def _checked_targets(catalog: Catalog, names: list[str]) -> tuple[Target, ...]:
+    for target in (targets := choose_targets(catalog, names)):
         subject = f"{target.name} in {catalog.meta.name}"
         if target.quantity.length and not target.quantity.radial:
             raise InputError(
                 f"{subject} has several values per halo, but no radii. Give each its own column."
             )
-        if np.isfinite(catalog[target.name]).any() and not varies(catalog, target.name):
+        known = np.isfinite(catalog[target.name]).sum(axis=0).max()
+        if known >= FEWEST_TRAINING and not varies(catalog, target.name):
             raise InputError(f"{subject} never varies. Choose another --target.")
+    return targets
 
 
 def _fitted_bins(

@@ -1,4 +1,4 @@
-"""What Machado Poletti Valle et al. (2021) published for TNG300. Shown for comparison, never used in a fit."""
+"""What Machado Poletti Valle et al. (2021) published for TNG300. It is shown, and never used in a fit."""
 
 CITATION = "Machado Poletti Valle et al. (2021)"
 

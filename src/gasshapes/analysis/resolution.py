@@ -19,40 +19,37 @@ _MASS_GROUPS = 5
 _SHARE = 1 / 3  # of mass's importance, which counts must be able to explain before a warning is given
 
 
-def count_column(catalog: Catalog, target: str) -> str | None:
-    """Return the column of the particle counts behind an axis ratio, if there is one."""
-    name = f"count_{target[2:]}"
-    is_ratio = target[:2].casefold() in ("s_", "q_")
-    return name if is_ratio and name in catalog and catalog[name].shape == catalog[target].shape else None
-
-
 def resolution_table(plan: Plan, catalog: Catalog, importance: Table) -> Table:
-    """Return a row per place that has counts or errors. `suspect` marks those that need the warning."""
-    of_mass = select(importance, features=plan.main, feature=plan.mass_feature)
+    """Return a row per ranked set and place that has counts or errors. `suspect` marks the warnings."""
     rows = []
-    for entry in of_mass if plan.mass else ():
-        place = Place(str(entry["target"]), int(entry["bin"]))
-        if row := count_effect(place, catalog, str(plan.mass)):
-            suspect = is_suspect(row, entry)
-            ranking = {"mass_importance": entry["importance"], "mass_rank": entry["rank"], "suspect": suspect}
-            rows.append(plan.row(place) | row | ranking)
+    for place in plan.places(plan.bins):
+        if effect := count_effect(plan, place, catalog):
+            for entry in select(importance, **place._asdict(), feature=plan.mass_feature):
+                if entry["features"] in plan.ranked:
+                    ranking = {"mass_importance": entry["importance"], "mass_rank": entry["rank"]}
+                    verdict = {"features": entry["features"], "suspect": is_suspect(effect, entry)}
+                    rows.append(plan.row(place) | effect | ranking | verdict)
     return from_rows(rows)
 
 
-def count_effect(place: Place, catalog: Catalog, mass: str) -> Row | None:
+def count_effect(plan: Plan, place: Place, catalog: Catalog) -> Row | None:
     """Return the most importance that the measurement's noise can lend to mass, and the counts behind it."""
-    known = catalog[np.isfinite(place.values(catalog) + catalog[mass])]
-    column = count_column(catalog, place.target)
-    counts = place.values(known, column) if column else np.full(len(known), np.nan)
-    errors = measurement_errors(place, known)
+    if plan.mass is None or place.target not in plan.ratios:
+        return None
+    masses, column = catalog[plan.mass], f"count_{place.target[2:]}"
+    known = np.isfinite(place.values(catalog) + masses)
+    counted = column in catalog and catalog[column].shape == catalog[place.target].shape
+    counts = place.values(catalog, column) if counted else np.full(len(catalog), np.nan)
+    masses, counts = masses[known], counts[known]
+    errors = measurement_errors(place, catalog)[known]
     errors = np.where(np.isnan(errors), _ERROR_OF_ONE_PARTICLE / np.sqrt(np.maximum(counts, 1)), errors)
-    groups = np.array_split(errors[np.argsort(known[mass], kind="stable")], _MASS_GROUPS)
+    groups = np.array_split(errors[np.argsort(masses, kind="stable")], _MASS_GROUPS)
     noise = np.array([root_mean_square(group) for group in groups])
     if np.isnan(noise).any():
         return None
     return {
         "median_count": float(np.median(counts)),
-        "count_mass_spearman": rank_correlation(counts, known[mass]),
+        "count_mass_spearman": rank_correlation(counts, masses),
         "count_effect": float(np.abs(noise - noise.mean()).mean()),
     }
 

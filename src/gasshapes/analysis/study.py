@@ -1,12 +1,11 @@
 """The paper's whole study, as data."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from os import PathLike as OsPath
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xgboost
 from astropy.table import Table
 
@@ -16,16 +15,15 @@ from gasshapes.analysis.checkpoint import Checkpoint
 from gasshapes.analysis.choices import Choices
 from gasshapes.analysis.fitting import Fits, run_jobs
 from gasshapes.analysis.inputs import check_comparable, open_catalogs
-from gasshapes.analysis.plan import Place, Plan
+from gasshapes.analysis.plan import Plan
 from gasshapes.analysis.resolution import resolution_table
 from gasshapes.analysis.results import Study
 from gasshapes.analysis.schedule import Schedule
 from gasshapes.analysis.settings import TEST_FRACTION, Settings
 from gasshapes.analysis.subsamples import Sample
-from gasshapes.analysis.tables import Row, from_rows
+from gasshapes.analysis.tables import from_rows
 from gasshapes.catalog.table import Catalog
 from gasshapes.files import PathLike, provenance
-from gasshapes.learning.explanation import Attribution
 from gasshapes.parallel import worker_count
 from gasshapes.progress import log
 
@@ -67,7 +65,7 @@ def study(
     first, train, test, choices = opened[0], wholes[0].train, wholes[0].test, Choices(opened[0])
     plan = Plan.make(choices, train, test, targets, features, bins, {"s": dm_s, "q": dm_q}, concentration)
     choices.notes += check_comparable(plan, opened) + settings.notes()
-    mass_bins, pairs = _subsamples(plan, wholes, choices.omitted)
+    mass_bins, pairs = subsamples.choose_samples(plan, wholes, choices.omitted)
     for note in choices.notes:
         log.info(note)
 
@@ -83,9 +81,13 @@ def study(
     main = grid[plan.main, settings.recipe]
     attributions = {place: importance.attribution_of(main[place]) for place in plan.places(plan.shown_bins)}
     between = from_rows(
-        [{"comparison": pair[1].train.meta.name} | row for pair in pairs for row in _rows(plan, pair, fits)]
+        [
+            {"comparison": pair[1].train.meta.name} | row
+            for pair in pairs
+            for row in subsamples.sample_rows(plan, pair, fits)
+        ]
     )
-    scores, values = _compare_with_matching(plan, first, fits, attributions, seed, choices.omitted)
+    scores, values = matching.compare(plan, first, fits, attributions, seed, choices.omitted)
     resolution = resolution_table(plan, first, ranks)
     sources = catalogs if isinstance(catalogs, list | tuple) else [catalogs]
     paths = [source for source in sources if isinstance(source, str | OsPath)]
@@ -106,7 +108,7 @@ def study(
         importance=ranks,
         attributions=attributions,
         by_range=importance.range_table(plan, ranks, first.edges),
-        by_mass=from_rows(_rows(plan, mass_bins, fits)),
+        by_mass=from_rows(subsamples.sample_rows(plan, mass_bins, fits)),
         between_simulations=between,
         agreement=subsamples.agreement_table(plan, between, [other.meta.name for other in opened[1:]]),
         builtin=importance.builtin_table(plan, grid[plan.main, "paper"]),
@@ -119,79 +121,15 @@ def study(
     )
 
 
-def _subsamples(
-    plan: Plan, wholes: list[Sample], omitted: dict[str, str]
-) -> tuple[list[Sample], list[tuple[Sample, Sample]]]:
-    """Return the mass bins and the pairs at equal mass, and give `omitted` the reason for any lack."""
-    fewest = subsamples.FEWEST_HALOES
-    bins = subsamples.mass_bins(plan, wholes) if plan.mass else []
-    if not bins or not subsamples.shared_features(plan, bins):
-        bins = []
-        omitted["Importance by mass (Figure 6)"] = (
-            f"It needs two mass bins of {fewest} haloes with values."
-            if plan.mass
-            else "No column is known to hold the halo mass. Name it with --mass."
-        )
-    pairs = [
-        pair for pair in subsamples.equal_mass_pairs(plan, wholes) if subsamples.shared_features(plan, pair)
-    ]
-    if len(wholes) == 1:
-        omitted["Comparison between simulations (Figure 10)"] = "Only one catalogue was given."
-    for name in (whole.train.meta.name for whole in wholes[1:]):
-        if name not in (other.train.meta.name for _, other in pairs):
-            omitted[f"Comparison with {name} (Figure 10)"] = (
-                f"It needs shared features, and {fewest} haloes of each catalogue in a shared range of mass."
-            )
-    return bins, pairs
-
-
-def _rows(plan: Plan, samples: Sequence[Sample], fits: Mapping[Hashable, Fits]) -> list[Row]:
-    return [
-        row
-        for sample in samples
-        for row in subsamples.sample_rows(plan, sample, fits["explain", sample], fits["noise", sample])
-    ]
-
-
-def _compare_with_matching(
-    plan: Plan,
-    catalog: Catalog,
-    fits: Mapping[Hashable, Fits],
-    attributions: dict[Place, Attribution],
-    seed: int,
-    omitted: dict[str, str],
-) -> tuple[Table, dict[str, Table]]:
-    """Return Table 4, and the held-out values behind it for the haloes that every contender could serve."""
-    rows, tables = [], {}
-    held_out = np.concatenate([np.flatnonzero(fold) for fold in matching.folds(catalog, seed)])
-    for target in plan.scalars:
-        guided, extended = matching.shap_contender(plan, catalog, attributions[Place(target)])
-        rivals = sorted([*matching.contenders(plan, target), guided], key=lambda rival: rival.method != "CAM")
-        values = {"true": Place(target).values(catalog)}
-        for rival in rivals:
-            if rival.method != "CAM":
-                folds = [fits["fold", target, rival.model, number] for number in range(matching.FOLDS)]
-                predicted = np.concatenate([fold[Place(target)]["prediction"] for fold in folds])
-                values[rival.model] = predicted[np.argsort(held_out)]
-            elif (matched := matching.match_held_out(extended, target, rival, seed)) is not None:
-                values[rival.model] = matched
-        tables[target] = Table(values)[np.isfinite(list(values.values())).all(axis=0)]
-        rows += matching.score_rows(target, [r for r in rivals if r.model in values], tables[target])
-        omitted |= matching.missing_rows(plan, target, list(values))
-    if not plan.scalars:
-        omitted["Abundance matching (Figures 7 and 8, Table 4)"] = (
-            "It needs a target with one value per halo."
-        )
-    return from_rows(rows), tables
-
-
 def _missing_controls(plan: Plan, catalog: Catalog, resolution: Table) -> dict[str, str]:
     missing = {}
     if not plan.profiles:
-        missing["Trends with radius (Table 3, and the importance map)"] = "No target is a radial profile."
+        missing["Trends with radius (Table 3, Figure 9 and the map)"] = "No target is a radial profile."
+    elif len(plan.feature_sets) == 1:
+        missing["Accuracy of every feature set (Figure 9)"] = "There is only one set."
     if not any(f"{name}_error" in catalog for name in plan.profiles + plan.scalars):
         missing["The floor on RMSE"] = "The catalogue gives no measurement errors of the targets."
-    if plan.mass_feature and not len(resolution):
+    if plan.ratios and plan.mass_feature and not len(resolution):
         missing["The check on particle counts"] = (
             "The catalogue gives no particle counts or errors. If shapes were measured from particles, some "
             "of the importance of mass may come from resolution and not from physics."

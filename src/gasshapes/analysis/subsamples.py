@@ -1,6 +1,6 @@
 """Rankings within narrow ranges of mass: from bin to bin, and from one simulation to another."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -54,7 +54,31 @@ def shared_features(plan: Plan, samples: Sequence[Sample]) -> list[str]:
     return [name for name in columns if all(name in s.train and varies(s.train, name) for s in samples)]
 
 
-def mass_bins(plan: Plan, wholes: Sequence[Sample]) -> list[Sample]:
+def choose_samples(
+    plan: Plan, wholes: list[Sample], omitted: dict[str, str]
+) -> tuple[list[Sample], list[tuple[Sample, Sample]]]:
+    """Return the mass bins and the pairs at equal mass, and give `omitted` the reason for any lack."""
+    bins = _mass_bins(plan, wholes) if plan.mass else []
+    if not bins or not shared_features(plan, bins):
+        bins = []
+        omitted["Importance by mass (Figure 6)"] = (
+            f"It needs two mass bins of {FEWEST_HALOES} haloes with values."
+            if plan.mass
+            else "No column is known to hold the halo mass. Name it with --mass."
+        )
+    pairs = [pair for pair in _equal_mass_pairs(plan, wholes) if shared_features(plan, pair)]
+    if len(wholes) == 1:
+        omitted["Comparison between simulations (Figure 10)"] = "Only one catalogue was given."
+    for name in (whole.train.meta.name for whole in wholes[1:]):
+        if name not in (other.train.meta.name for _, other in pairs):
+            omitted[f"Comparison with {name} (Figure 10)"] = (
+                f"It needs shared features, and {FEWEST_HALOES} haloes of each catalogue in a shared range "
+                f"of mass."
+            )
+    return bins, pairs
+
+
+def _mass_bins(plan: Plan, wholes: Sequence[Sample]) -> list[Sample]:
     """Return the paper's mass bins, each from the catalogue that has most haloes in it.
 
     If fewer than two are filled, or the mass is not in Msun, the first catalogue is cut into equal parts.
@@ -75,7 +99,7 @@ def mass_bins(plan: Plan, wholes: Sequence[Sample]) -> list[Sample]:
     return filled if len(filled) > 1 else []
 
 
-def equal_mass_pairs(plan: Plan, wholes: Sequence[Sample]) -> list[tuple[Sample, Sample]]:
+def _equal_mass_pairs(plan: Plan, wholes: Sequence[Sample]) -> list[tuple[Sample, Sample]]:
     """Return the first catalogue and each other one, cut to the range of mass that they share."""
     mass, pairs = str(plan.mass), []
     for other in wholes[1:]:
@@ -86,22 +110,18 @@ def equal_mass_pairs(plan: Plan, wholes: Sequence[Sample]) -> list[tuple[Sample,
     return [pair for pair in pairs if set(pair[0].places(plan)) & set(pair[1].places(plan))]
 
 
-def sample_rows(plan: Plan, sample: Sample, fits: Fits, noise: Fits) -> list[Row]:
-    """Return a row per place and feature. `suspect` marks a mass that particle counts could explain."""
-    mass = str(plan.mass)
-    about = {"catalog": sample.train.meta.name, "mass_min": sample.low, "mass_max": sample.high}
-    about |= {"mass_median": np.median(sample.masses(mass)), "haloes": len(sample)}
-    return [
-        plan.row(place)
-        | about
-        | row
-        | {
-            "suspect": row["feature"] == plan.mass_feature
-            and is_suspect(count_effect(place, sample.train, mass), row)
-        }
-        for place, fit in fits.items()
-        for row in ranking_rows(fit, noise[place])
-    ]
+def sample_rows(plan: Plan, samples: Sequence[Sample], fits: Mapping[Hashable, Fits]) -> list[Row]:
+    """Return a row per sample, place and feature. `suspect` marks a mass that counts could explain."""
+    rows = []
+    for sample in samples:
+        about = {"catalog": sample.train.meta.name, "mass_min": sample.low, "mass_max": sample.high}
+        about |= {"mass_median": np.median(sample.masses(str(plan.mass))), "haloes": len(sample)}
+        for place, fit in fits["explain", sample].items():
+            effect = count_effect(plan, place, sample.train)
+            for row in ranking_rows(fit, fits["noise", sample][place]):
+                suspect = row["feature"] == plan.mass_feature and is_suspect(effect, row)
+                rows.append(plan.row(place) | about | row | {"suspect": suspect})
+    return rows
 
 
 def agreement_table(plan: Plan, between: Table, others: Sequence[str]) -> Table:

@@ -1,6 +1,7 @@
 """Figures of the models' accuracy: the paper's Figures 3, 4 and 9, and the two recipes side by side."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from astropy.table import Table
@@ -14,6 +15,7 @@ from gasshapes.learning.feature_sets import FEATURE_SETS
 from gasshapes.report.panels import (
     FLOOR_COLOR,
     Drawing,
+    Scale,
     grid,
     legend_below,
     legend_label,
@@ -63,7 +65,7 @@ def _style(study: Study, features: str) -> dict[str, str]:
     return {"color": _COLORS.get(features, spare), "linestyle": _DASHES.get(features, "-")}
 
 
-def _plot_scores(axis: Axes, rows: Table, name: str, band: bool, **style: str) -> None:
+def _plot_scores(axis: Axes, rows: Table, name: str, band: bool, **style: Any) -> None:
     radius, rmse, error = rows["radius"], rows["rmse"], rows["rmse_error"]
     axis.plot(radius, rmse, label=legend_label(name), marker="o" if len(rows) < 5 else "", **style)
     if band:
@@ -92,7 +94,7 @@ def _plot_global(subject: Subject, axis: Axes, models: dict[str, tuple[str, str]
     if np.isfinite(floor := scores["measurement_error"]):
         axis.axvspan(0, floor, color=FLOOR_COLOR, linewidth=0, zorder=0, label="Measurement error")
     axis.set_xlim(0, 1.05 * axis.get_xlim()[1])
-    name_rows(axis, [name.replace(" named as ", "\nnamed as ") for name in models])
+    name_rows(axis, list(models))
     name_axes(axis, subject.with_unit(f"RMSE of {short_name(place.target)}"))
 
 
@@ -121,8 +123,13 @@ def rmse(subject: Subject) -> Drawing:
         + (f"; with “{set_name(plan.fullest)}”, {values(plan.fullest)}" if plan.fullest != plan.main else "")
         + f". Predicting the training mean gives {values(plan.main, 'rmse_mean')}."
     )
-    if np.isfinite(subject.scores(subject.places[0])["measurement_error"]):
-        caption += f" No model can beat the measurement error, {values(plan.main, 'measurement_error')}."
+    scores = [subject.scores(place, plan.fullest) for place in subject.places]
+    if np.isfinite(scores[0]["measurement_error"]):
+        caption += f" The floor, the rms measurement error, is {values(plan.main, 'measurement_error')}."
+    if any(row["rmse"] + row["rmse_error"] < row["measurement_error"] for row in scores):
+        caption += (
+            " Where a model lies below it, the error bars are too wide or allow for a bias that it learns."
+        )
     return Drawing(axes[0].figure, caption)
 
 
@@ -173,15 +180,15 @@ def recipes(subject: Subject) -> Drawing:
     legend_below(axes[0].figure, axes)
     changes = {}
     for place in subject.places:
-        change = (
-            subject.scores(place, main, "default")["rmse"] / subject.scores(place, main, "paper")["rmse"] - 1
-        )
-        changes[place] = f"{percent(abs(change))} {'higher' if change > 0 else 'lower'}"
+        paper, default = (subject.scores(place, main, recipe)["rmse"] for recipe in styles)
+        change = default / paper - 1
+        words = f"{percent(abs(change))} {'higher' if change > 0 else 'lower'}"
+        changes[place] = words if abs(change) >= 0.005 else "the same"
     return Drawing(
         axes[0].figure,
-        f"The two recipes on the same haloes and features (“{set_name(main)}”). Recipe paper is XGBoost alone; "
-        "recipe default is a regularised polynomial with trees on its residuals. The default's RMSE is "
-        f"{subject.at_places(changes)}.",
+        f"The two recipes on the same haloes and features (“{set_name(main)}”). Recipe paper is XGBoost "
+        f"alone; recipe default is a regularised polynomial with trees on its residuals. The default's RMSE "
+        f"is {subject.at_places(changes)}.",
     )
 
 
@@ -195,10 +202,11 @@ def bias(subject: Subject) -> Drawing:
     ]
     positive = np.nanmin(shown) > 0
     for place, pair in zip(subject.places, axes.T, strict=True):
+        true = place.values(study.test)
+        scale = Scale.of(np.array(shown), short_name(place.target), study.test.unit(place.target))
         for name, predictions in models.items():
             style = {"color": BLUE if name == plan.main else ORANGE, "label": legend_label(set_name(name))}
-            true = place.values(study.test)
-            spread = plot_errors(pair, place.target, true, predictions[place], positive, **style)
+            spread = plot_errors(pair, scale, true, predictions[place], positive, **style)
         spreads[place] = number(spread)
     for axis in axes[:, 1:].flat:
         axis.set_ylabel("")
@@ -213,13 +221,13 @@ def bias(subject: Subject) -> Drawing:
 
 
 def plot_errors(
-    axes: Sequence[Axes], target: str, true: np.ndarray, predicted: np.ndarray, ratio: bool, **style: str
+    axes: Sequence[Axes], scale: Scale, true: np.ndarray, predicted: np.ndarray, ratio: bool, **style: Any
 ) -> float:
     """Draw errors against the true and the predicted value, and return half their central 68 % range."""
     errors = np.log10(predicted / true) if ratio else predicted - true
     words = "⟦log10⟧(predicted / true)" if ratio else "Predicted − true"
     for axis, values, kind in zip(axes, (true, predicted), ("True", "Predicted"), strict=True):
         axis.axhline(0, color=GREY, linewidth=0.6, zorder=0)
-        running_band(axis, values, errors, **style)  # type: ignore[arg-type]
-        name_axes(axis, f"{kind} {short_name(target)}", words)
+        running_band(axis, scale(values), errors, **style)
+        name_axes(axis, f"{kind} {scale.label}", words)
     return float(np.ptp(np.nanpercentile(errors, [16, 84])) / 2)

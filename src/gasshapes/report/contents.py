@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from astropy.table import Table
 
-from gasshapes.analysis.plan import Place
 from gasshapes.analysis.results import Study
 from gasshapes.analysis.tables import distinct, select
-from gasshapes.report import accuracy, matching, population, rankings, shap_plots, tables
+from gasshapes.report import accuracy, matching, population, rankings, shap_plots, subsamples, tables
 from gasshapes.report.panels import Drawing
 from gasshapes.report.subject import Subject, set_name
 from gasshapes.report.tables import Listing
@@ -18,7 +18,7 @@ from gasshapes.report.text import joined, number, symbol
 _FEW_TEST_HALOES = 50
 
 # What each figure showed for S_gas, by its number.
-FINDINGS = {
+_FINDINGS = {
     1: "2,548 haloes; gas is nearly spherical in the core and less so in the outskirts.",
     2: "concentration does not trace gas shape in TNG300; dark matter shape does, most in the outskirts.",
     3: "baryon densities cut the innermost RMSE by almost a factor of 2; at 0.5 ⟦r200c⟧ dark matter alone "
@@ -26,8 +26,8 @@ FINDINGS = {
     4: "predictions are biased at fixed true shape but not at fixed predicted shape, with 1σ scatter within "
     "0.2, 0.1 and 0.15 dex at the inner, intermediate and outer radii.",
     5: "halo mass ranks first at 0.14 ⟦r200c⟧, and the dark matter's S at 2.18 ⟦r200c⟧.",
-    6: "in the core, concentration leads below 10⟦^13⟧ ⟦Msun⟧ and mass above; in the outskirts dark matter shape "
-    "leads at all masses.",
+    6: "in the core, concentration leads below 10⟦^13⟧ ⟦Msun⟧ and mass above; in the outskirts dark matter "
+    "shape leads at all masses.",
     7: "KS distance 0.006 for CAM, against 0.14 and 0.12 for XGBoost.",
     8: "with the same two features, the scatter is about 30 % for CAM and 10 % for XGBoost.",
     9: "baryons improve the inner RMSE by about 70 %, and dark matter shapes the outer RMSE by about 30 %.",
@@ -59,7 +59,7 @@ def chapter(subject: Subject) -> Iterator[Entry]:
     def figure(index: int, title: str, draw: Callable[[Subject], Drawing | None], suffix: str = "") -> Entry:
         # The paper's findings about profiles say nothing about a table of global shapes.
         comparable = subject.in_paper and (subject.profile or index in (7, 8))
-        finding = FINDINGS[index] if comparable else ""
+        finding = _FINDINGS[index] if comparable else ""
         return Entry(f"figure{index}{suffix}", f"Figure {index}", title, partial(draw, subject), finding)
 
     def other(
@@ -70,23 +70,26 @@ def chapter(subject: Subject) -> Iterator[Entry]:
     yield figure(1, "The haloes", population.distributions)
     yield figure(2, "Simple correlations", population.correlations)
     yield figure(3, "Accuracy", accuracy.rmse)
-    yield figure(9, "Accuracy of every feature set", accuracy.relative_rmse)
     yield other("recipes", "", "The default recipe beside the paper's", accuracy.recipes)
     yield figure(4, "Bias and scatter", accuracy.bias)
     yield figure(5, "The most predictive features", rankings.bars)
-    yield other("table3", "Table 3", "Leading features by radial range", tables.ranges)
+    if subject.plan.fullest != subject.plan.main:
+        fullest = partial(rankings.bars, features=subject.plan.fullest)
+        yield other("ranking", "", f"The same for “{set_name(subject.plan.fullest)}”", fullest)
+    yield other("table3", "Table 3", "Features by radial range", tables.ranges)
     yield other("map", "", "Importance over feature and radius", rankings.importance_map)
     yield other("counts", "", "Mass, or particle counts?", rankings.particle_counts)
     yield other("beeswarm", "", "SHAP values, halo by halo", shap_plots.beeswarm)
-    yield other("dependence", "", "Dependence on the leading features", shap_plots.dependence)
+    yield other("dependence", "", "Dependence on the first two features", shap_plots.dependence)
     yield other("builtin", "", "SHAP against XGBoost's own rankings", tables.builtin)
-    yield figure(6, "Importance by mass", rankings.by_mass)
-    for index, catalog in enumerate(subject.study.catalogs[1:]):
-        draw = partial(rankings.between_simulations, other=catalog.meta.name)
-        yield figure(10, f"Comparison with {catalog.meta.name}", draw, f"_{index + 1}" if index else "")
+    yield figure(6, "Importance by mass", subsamples.by_mass)
     yield figure(7, "Distributions from CAM and XGBoost", matching.cumulative)
     yield figure(8, "Errors of CAM and XGBoost", matching.errors)
     yield other("table4", "Table 4", "CAM against XGBoost", tables.matching)
+    yield figure(9, "Accuracy of every feature set", accuracy.relative_rmse)
+    for index, catalog in enumerate(subject.study.catalogs[1:]):
+        draw = partial(subsamples.between_simulations, other=catalog.meta.name)
+        yield figure(10, f"Comparison with {catalog.meta.name}", draw, f"_{index + 1}" if index else "")
 
 
 def summary(subject: Subject) -> str:
@@ -94,10 +97,14 @@ def summary(subject: Subject) -> str:
     plan = subject.plan
     scores = {place: subject.scores(place, plan.fullest) for place in subject.places}
     errors = {at: f"{number(row['rmse'])} ({number(row['rmse_mean'])})" for at, row in scores.items()}
-    leaders = {place: rankings.leader(subject.ranking(place, plan.fullest)) for place in subject.places}
+    leaders = {
+        at: rankings.leader(subject.ranking(at, plan.fullest)) if row["beats_mean"] else "unknown"
+        for at, row in scores.items()
+    }
     return (
-        f"With “{set_name(plan.fullest)}”, {subject.name} is predicted with an RMSE of {subject.at_places(errors)}; "
-        f"in brackets is that of predicting the mean. The first feature is {subject.at_places(leaders)}."
+        f"With “{set_name(plan.fullest)}”, {subject.name} is predicted with an RMSE of "
+        f"{subject.at_places(errors)}; in brackets is that of predicting the mean. The leading feature is "
+        f"{subject.at_places(leaders)}."
     )
 
 
@@ -107,13 +114,13 @@ def warnings(study: Study) -> list[str]:
     suspect = select(study.resolution, suspect=True)
     if suspect:
         said.append(
-            f"{rankings.SUSPECT} for {_places(study, suspect)}. Few particles read too flat, and light haloes "
-            "have few. To tell the two apart, measure with --equal-counts and study that catalogue."
+            f"{rankings.SUSPECT} for {_places(study, suspect)}. Few particles read too flat, and light "
+            f"haloes have few. To tell the two apart, measure with --equal-counts and study that catalogue."
         )
     if weak := select(study.accuracy, features=plan.main, recipe=study.recipe, beats_mean=False):
         said.append(
-            f"With “{set_name(plan.main)}”, the models do no better than the mean for {_places(study, weak)}. "
-            "Rankings there describe the models, and not the haloes."
+            f"With “{set_name(plan.main)}”, the models do no better than the mean for "
+            f"{_places(study, weak)}. Rankings there describe the models, and not the haloes."
         )
     if len(study.test) < _FEW_TEST_HALOES:
         said.append(f"Only {len(study.test)} haloes are held out, so every score and ranking is uncertain.")
@@ -123,7 +130,7 @@ def warnings(study: Study) -> list[str]:
 def _places(study: Study, rows: Table) -> str:
     phrases = []
     for target in distinct(rows, "target"):
-        radii = [study.plan.radius(Place(target, bin)) for bin in select(rows, target=target)["bin"]]
+        radii = np.unique(select(rows, target=target)["radius"])
         span = " to ".join(dict.fromkeys([number(radii[0]), number(radii[-1])]))
         count = f"{len(radii)} of {len(study.plan.bins)} radii"
         phrases.append(symbol(target) + f" at {count} ({span} ⟦r200c⟧)" * (target in study.plan.profiles))

@@ -1,4 +1,4 @@
-"""The report's folder, which may also hold the user's own files. Only files that we wrote are ever touched."""
+"""The report's folder, which may also hold the user's own files. Only our files are ever touched."""
 
 import json
 import re

@@ -116,6 +116,7 @@ def _page(study: Study, subjects: list[Subject], chapters: list[list[Exhibit]], 
         warnings=contents.warnings(study),
         steps=[*histories, ("This report", study.provenance)],
         data=data,
+        generated=[catalog.meta.name for catalog in study.catalogs if catalog.meta.synthetic],
         citation=CITATION,
         paper=PAPER,
     )

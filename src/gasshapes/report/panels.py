@@ -1,6 +1,6 @@
 """Pieces that several of the study's figures share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from gasshapes.analysis.plan import Place
 from gasshapes.report.style import COLUMN_WIDTH, PAGE_WIDTH, new_figure
 from gasshapes.report.subject import Subject
-from gasshapes.report.text import as_label
+from gasshapes.report.text import as_label, symbol
 
 FLOOR_COLOR = "#D9D9D9"
 MOST_POINTS = 3000
@@ -26,6 +26,27 @@ class Drawing:
     caption: str
 
 
+@dataclass(frozen=True)
+class Scale:
+    """How a column goes on an axis: as it is, or as its logarithm."""
+
+    logarithmic: bool
+    label: str
+
+    @classmethod
+    def of(cls, values: np.ndarray, name: str, unit: str = "") -> "Scale":
+        """Take the logarithm of positive values that span decades, or would need a power of ten."""
+        known = values[np.isfinite(values)]
+        least, most = (float(known.min()), float(known.max())) if len(known) else (0, 0)
+        if least > 0 and (most > 100 * least or not 1e-3 < most < 1e4):
+            return cls(True, f"⟦log10⟧({name} / {symbol(unit)})" if unit else f"⟦log10⟧({name})")
+        return cls(False, f"{name} [{symbol(unit)}]" if unit else name)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        values = np.asarray(values, dtype=float)
+        return np.log10(values) if self.logarithmic else values
+
+
 def grid(
     rows: int, columns: int, row_height: float, width: float | None = None, **sharing: Any
 ) -> np.ndarray:
@@ -36,7 +57,7 @@ def grid(
     axes = figure.subplots(rows, columns, squeeze=False, **sharing)
     for axis in axes.flat:
         axis.xaxis.set_major_locator(MaxNLocator(4 if columns > 2 else 6, steps=[1, 2, 5, 10]))
-        axis.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.ticklabel_format(scilimits=(-4, 4), useMathText=True)
     return axes
 
@@ -63,25 +84,21 @@ def name_rows(axis: Axes, names: Sequence[str]) -> None:
     axis.tick_params(axis="y", length=0)
 
 
-def legend_below(figure: Figure, axes: Sequence[Axes], columns: int = 4) -> None:
+def legend_below(figure: Figure, axes: Iterable[Axes], columns: int = 4) -> None:
     """Gather the labelled artists of some axes into one legend under the panels, clear of the data."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axis in axes:
         handles, labels = axis.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     columns = columns if figure.get_figwidth() == PAGE_WIDTH else min(columns, 2)
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, columnspacing=1.4)
+    figure.legend(
+        list(entries.values()), list(entries), loc="outside lower center", ncols=columns, columnspacing=1.4
+    )
 
 
 def legend_label(text: str) -> str:
     """Return marked text for a legend, which would hide an entry that starts with an underscore."""
     return " " * text.startswith("_") + as_label(text)
-
-
-def wants_log(values: np.ndarray) -> bool:
-    """Return whether values are positive and span enough for a logarithmic axis."""
-    values = values[np.isfinite(values)]
-    return bool(len(values) and values.min() > 0 and values.max() > 30 * values.min())
 
 
 def scatter(axis: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> Any:

@@ -1,5 +1,7 @@
 """Figures of the haloes themselves: the paper's Figures 1 and 2."""
 
+from itertools import cycle
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -7,17 +9,17 @@ from gasshapes.analysis.choices import is_single_number, rank_correlation
 from gasshapes.analysis.plan import Place
 from gasshapes.report.panels import (
     Drawing,
+    Scale,
     grid,
     legend_label,
     name_axes,
     place_grid,
     running_band,
     scatter,
-    wants_log,
 )
 from gasshapes.report.style import BLACK, BLUE, PALETTE
 from gasshapes.report.subject import Subject, short_name
-from gasshapes.report.text import as_label, joined, number, symbol
+from gasshapes.report.text import as_label, decimal, joined, number, symbol
 
 
 def distributions(subject: Subject) -> Drawing:
@@ -39,67 +41,61 @@ def distributions(subject: Subject) -> Drawing:
 
 def _plot_masses(subject: Subject, mass: str, axis: Axes) -> None:
     catalogs = subject.study.catalogs
-    everything = np.concatenate([catalog[mass] for catalog in catalogs]).astype(float)
-    unit = catalogs[0].unit(mass)
-    logarithmic = wants_log(everything) or (unit == "Msun" and np.nanmin(everything) > 0)
-    scale = np.log10 if logarithmic else np.asarray
-    edges = _edges(scale(everything))
-    for catalog, color in zip(catalogs, PALETTE * len(catalogs), strict=False):
-        counts = np.histogram(scale(catalog[mass].astype(float)), edges)[0]
-        axis.stairs(
-            counts, edges, color=color, linewidth=1.3, label=legend_label(short_name(catalog.meta.name))
-        )
-    words = f"{short_name(mass)} / {symbol(unit)}" if unit else short_name(mass)
-    name_axes(axis, f"⟦log10⟧({words})" if logarithmic else words, "Haloes per bin")
+    pooled = np.concatenate([catalog[mass] for catalog in catalogs])
+    scale = Scale.of(pooled, short_name(mass), catalogs[0].unit(mass))
+    edges = _edges(scale(pooled), len(pooled))
+    for catalog, color in zip(catalogs, cycle(PALETTE)):
+        counts, name = np.histogram(scale(catalog[mass]), edges)[0], short_name(catalog.meta.name)
+        axis.stairs(counts, edges, color=color, linewidth=1.3, label=legend_label(name))
+    name_axes(axis, scale.label, "Haloes per bin")
     axis.set_yscale("log")
     axis.set_ylim(0.7, 2.5 * axis.get_ylim()[1])
     axis.legend(loc="upper right")
 
 
 def _plot_target(subject: Subject, axis: Axes) -> None:
-    first, plan = subject.study.catalogs[0], subject.plan
-    values = {place: place.values(first) for place in subject.places}
-    pooled = np.concatenate(list(values.values()))
-    scale = np.log10 if wants_log(pooled) else np.asarray
-    edges = _edges(scale(pooled), len(first))
-    for (place, known), color in zip(values.items(), PALETTE, strict=False):
-        density = np.histogram(scale(known[np.isfinite(known)]), edges, density=True)[0]
-        whole = place.target != subject.profile
-        style = {"color": BLACK, "linestyle": "--"} if whole and subject.profile else {"color": color}
-        axis.stairs(density, edges, linewidth=1.3, label=as_label(subject.title(place)), **style)
-    words = subject.with_unit(short_name(subject.target))
-    name_axes(axis, f"⟦log10⟧({words})" if wants_log(pooled) else words, "Probability density")
-    if plan.bins and subject.profile:
-        axis.set_ylim(0, 1.45 * axis.get_ylim()[1])
+    first, scale = subject.study.catalogs[0], _target_scale(subject)
+    values = {place: scale(place.values(first)) for place in subject.places}
+    edges = _edges(np.concatenate(list(values.values())), len(first))
+    for (place, scaled), color in zip(values.items(), PALETTE, strict=False):
+        density = np.histogram(scaled[np.isfinite(scaled)], edges, density=True)[0]
+        whole = subject.profile and place.target != subject.profile
+        color, dashes = (BLACK, "--") if whole else (color, "-")
+        axis.stairs(density, edges, lw=1.3, color=color, ls=dashes, label=as_label(subject.title(place)))
+    name_axes(axis, scale.label, "Probability density")
+    if subject.profile:
+        axis.set_ylim(0, 1.35 * axis.get_ylim()[1])
         axis.legend(loc="upper left", ncols=2, fontsize=7.5, columnspacing=1, handlelength=1.4)
 
 
-def _edges(values: np.ndarray, count: int | None = None) -> np.ndarray:
+def _target_scale(subject: Subject) -> Scale:
+    first = subject.study.catalogs[0]
+    pooled = np.concatenate([place.values(first) for place in subject.places])
+    return Scale.of(pooled, short_name(subject.target), first.unit(subject.target))
+
+
+def _edges(values: np.ndarray, count: int) -> np.ndarray:
     values = values[np.isfinite(values)]
-    return np.histogram_bin_edges(values, int(np.clip(np.sqrt(count or len(values)) * 1.2, 8, 40)))
+    return np.histogram_bin_edges(values, int(np.clip(np.sqrt(count) * 1.2, 8, 40)))
 
 
 def correlations(subject: Subject) -> Drawing | None:
     """The target against the concentration and the dark matter's shape at the same place."""
     first, places = subject.study.catalogs[0], subject.places
-    rows = _companions(subject)
+    rows, upward = _companions(subject), _target_scale(subject)
     if not rows:
         return None
     axes, sentences = place_grid(subject, places, len(rows), 1.75, sharey=True), []
     for row, row_axes in zip(rows, axes, strict=True):
         found = {}
         for place, column, axis in zip(places, map(str, row), row_axes, strict=True):
-            x, y = place.values(first, column), place.values(first)
+            values = place.values(first, column)
+            across = Scale.of(values, short_name(column), first.unit(column))
+            x, y = across(values), upward(place.values(first))
             scatter(axis, x, y, color=BLUE)
             running_band(axis, x, y, BLACK, band=False)
-            if wants_log(x):
-                axis.set_xscale("log")
-            if wants_log(y):
-                axis.set_yscale("log")
-            name_axes(
-                axis, short_name(column), subject.with_unit(subject.name) if axis is row_axes[0] else ""
-            )
-            found[place] = f"{rank_correlation(x, y):.2f}".replace("-", "−")
+            name_axes(axis, across.label, upward.label if axis is row_axes[0] else "")
+            found[place] = decimal(rank_correlation(x, y))
         sentences.append(
             f"With {symbol(str(row[0]))} its Spearman correlation is {subject.at_places(found)}."
         )

@@ -6,11 +6,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from scipy.stats import rankdata
 
 from gasshapes.analysis.choices import rank_correlation
+from gasshapes.analysis.importance import representative
 from gasshapes.learning.explanation import Attribution
-from gasshapes.report.panels import MOST_POINTS, Drawing, name_axes, name_rows, place_grid, scatter, wants_log
-from gasshapes.report.style import BLUE, GREY, RED, label
+from gasshapes.report.panels import MOST_POINTS, Drawing, Scale, name_axes, name_rows, place_grid, scatter
+from gasshapes.report.style import BLUE, GREY, RED
 from gasshapes.report.subject import Subject, set_name, short_name
-from gasshapes.report.text import as_label, number, symbol
+from gasshapes.report.text import number, symbol
 
 _MOST_ROWS = 8
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [BLUE, "#C8C8C8", RED]).with_extremes(
@@ -20,7 +21,7 @@ _BRACKETS = " Brackets give the radius in ⟦r200c⟧, or for ⟦gamma⟧ the ep
 
 
 def beeswarm(subject: Subject) -> Drawing:
-    """Each test halo's SHAP value for the leading single features, coloured by the feature's value."""
+    """Each test halo's SHAP value for the most important single features, coloured by the feature's value."""
     attributions = {place: subject.study.attributions[place] for place in subject.places}
     rows = min(_MOST_ROWS, len(attributions[subject.places[0]].names))
     axes, trends = place_grid(subject, subject.places, 1, 0.24 * rows + 0.5)[0], {}
@@ -28,9 +29,7 @@ def beeswarm(subject: Subject) -> Drawing:
         leaders = np.argsort(-np.abs(attribution.values).mean(axis=0), kind="stable")[:rows]
         values, data = (part[:MOST_POINTS, leaders].T for part in (attribution.values, attribution.data))
         heights = np.array([row + _swarm(line) for row, line in enumerate(values)])
-        ranks = (rankdata(data, axis=1, nan_policy="omit") - 0.5) / np.isfinite(data).sum(axis=1).clip(1)[
-            :, None
-        ]
+        ranks = np.array([_quantiles(line) for line in data])
         style = {"c": ranks.ravel(), "cmap": _LOW_TO_HIGH, "vmin": 0, "vmax": 1, "plotnonfinite": True}
         size = float(np.clip(60 / np.sqrt(values.shape[1]), 1.5, 9))
         axis.scatter(values.ravel(), heights.ravel(), size, linewidths=0, rasterized=True, **style)
@@ -38,7 +37,7 @@ def beeswarm(subject: Subject) -> Drawing:
         names = [_name(subject, attribution, index) for index in leaders]
         name_rows(axis, names)
         name_axes(axis, subject.shap_label("SHAP value"))
-        axis.locator_params(axis="x", nbins=3 if len(axes) > 2 else 5)
+        axis.locator_params(axis="x", nbins=2 if len(axes) > 2 else 5)
         slope = rank_correlation(data[0], values[0])
         trends[place] = f"{'rises' if slope > 0.3 else 'falls' if slope < -0.3 else 'varies'} with {names[0]}"
     bar = axes[0].figure.colorbar(ScalarMappable(cmap=_LOW_TO_HIGH), ax=axes, aspect=35, pad=0.01)
@@ -47,10 +46,16 @@ def beeswarm(subject: Subject) -> Drawing:
     bar.ax.tick_params(length=0)
     return Drawing(
         axes[0].figure,
-        f"SHAP values of the leading single features of “{set_name(subject.plan.main)}”, one dot per test halo; "
-        f"black marks a missing value.{_BRACKETS * bool(subject.profile)} Predicted {subject.name} "
-        f"{subject.at_places(trends)}.",
+        f"SHAP values of the most important single features of “{set_name(subject.plan.main)}”, one dot per "
+        f"test halo; black marks a missing value.{_BRACKETS * bool(subject.profile)} Predicted "
+        f"{subject.name} {subject.at_places(trends)}.",
     )
+
+
+def _quantiles(values: np.ndarray) -> np.ndarray:
+    known, quantiles = np.isfinite(values), np.full(len(values), np.nan)
+    quantiles[known] = (rankdata(values[known]) - 0.5) / max(known.sum(), 1)
+    return quantiles
 
 
 def _swarm(values: np.ndarray) -> np.ndarray:
@@ -70,24 +75,23 @@ def dependence(subject: Subject) -> Drawing:
     for place, column_axes in zip(subject.places, axes.T, strict=True):
         attribution, ranking = subject.study.attributions[place], subject.ranking(place)
         for axis, entry in zip(column_axes, ranking, strict=False):
-            members = np.flatnonzero(np.array(attribution.columns) == entry["feature"])
-            index = members[np.argmax(np.abs(attribution.values[:, members]).mean(axis=0))]
-            x, y = attribution.data[:, index], attribution.values[:, members].sum(axis=1)
-            scatter(axis, x, y, color=BLUE if entry["above_noise"] else GREY)
+            index = representative(attribution, entry["feature"])
+            if entry["feature"] == subject.plan.mass_feature and subject.plan.mass in attribution.names:
+                index = attribution.names.index(str(subject.plan.mass))
+            x, y = attribution.data[:, index], attribution.grouped[entry["feature"]]
+            unit = train.unit(_column(attribution, index, train.columns))
+            scale = Scale.of(x, _name(subject, attribution, index), unit)
+            scatter(axis, scale(x), y, color=BLUE if entry["above_noise"] else GREY)
             axis.axhline(0, color=GREY, linewidth=0.6, zorder=0)
-            column = _column(attribution, index, train.columns)
-            words = label(column, train.unit(column)).removeprefix(label(column, ""))
-            if wants_log(x):
-                axis.set_xscale("log")
-            name_axes(axis, y=subject.shap_label(f"SHAP value of {short_name(entry['feature'])}"))
-            axis.set_xlabel(as_label(_name(subject, attribution, index)) + words)
+            name_axes(axis, scale.label.replace(" / ⟦Msun ", "\n/ ⟦Msun "), subject.shap_label("SHAP value"))
         spread = np.ptp(np.percentile(attribution.grouped[ranking["feature"][0]], [5, 95]))
         ranges[place] = f"{number(spread)} through {symbol(ranking['feature'][0])}"
     return Drawing(
         axes[0, 0].figure,
-        f"How the leading features move the predicted {subject.name}. A profile's summed SHAP value is shown "
-        f"against its most important bin.{_BRACKETS * bool(subject.profile)} Grey features lie within the noise. "
-        f"Over the central 90 % of haloes the prediction moves by {subject.at_places(ranges)}.",
+        f"How the two most important features move the predicted {subject.name}. A profile's summed SHAP "
+        f"value is shown against its most important bin.{_BRACKETS * bool(subject.profile)} Grey features "
+        f"lie within the noise. Over the central 90 % of haloes the prediction moves by "
+        f"{subject.at_places(ranges)}.",
     )
 
 

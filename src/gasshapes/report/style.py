@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from gasshapes.columns import REGISTRY
@@ -32,7 +33,7 @@ _SETTINGS: Any = {
     "text.parse_math": True,
     "axes.titlesize": 9.5,
     "axes.linewidth": 0.7,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "lines.linewidth": 1.3,
     "lines.markersize": 3.5,
     "legend.frameon": False,
@@ -47,7 +48,7 @@ _SETTINGS: Any = {
     "savefig.dpi": 200,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
-_UNITS = {
+UNITS = {
     "Msun": r"$\mathrm{M}_\odot$",
     "Msun / kpc3": r"$\mathrm{M}_\odot\,\mathrm{kpc}^{-3}$",
     "Msun km2 / (s2 kpc3)": r"$\mathrm{M}_\odot\,\mathrm{km}^2\,\mathrm{s}^{-2}\,\mathrm{kpc}^{-3}$",
@@ -79,7 +80,7 @@ def label(column: str, unit: str | None = None) -> str:
     """Return an axis label: the symbol, then the unit, which defaults to the registry's."""
     if unit is None:
         unit = REGISTRY[column].unit if column in REGISTRY else ""
-    return f"{symbol(column)} [{_UNITS.get(unit, literal(unit))}]" if unit else symbol(column)
+    return f"{symbol(column)} [{UNITS.get(unit, literal(unit))}]" if unit else symbol(column)
 
 
 def radius_axis(axis: Axes, labelled: bool = True) -> None:
@@ -100,7 +101,7 @@ def mark_synthetic(figure: Figure) -> None:
 def render(figure: Figure, kind: str) -> bytes:
     """Return a figure as the content of a file of some kind, such as "pdf"."""
     content = BytesIO()
-    figure.savefig(content, format=kind)
+    figure.savefig(content, format=kind, dpi=300 if kind == "pdf" else None)  # of its rasterised parts
     figure.set_layout_engine(None)  # laying out is half the cost, and once is enough
     return content.getvalue()
 

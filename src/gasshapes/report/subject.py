@@ -77,6 +77,10 @@ class Subject:
         """Join one phrase per place."""
         return joined(phrase + self.where(place) for place, phrase in phrases.items())
 
+    def listed(self, places: list[Place]) -> str:
+        """Return some places for use in a sentence, starting with a space."""
+        return f" {joined(self.where(place).strip() for place in places)}".rstrip()
+
     def scores(self, place: Place, features: str | None = None, recipe: str | None = None) -> Table:
         """Return the accuracy of one model: by default, of the main features and the study's recipe."""
         chosen = {"features": features or self.plan.main, "recipe": recipe or self.study.recipe}

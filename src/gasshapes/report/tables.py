@@ -1,7 +1,9 @@
 """The report's tables, and how they are written as CSV and LaTeX."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,9 @@ from gasshapes.analysis.results import Study
 from gasshapes.analysis.tables import distinct, from_rows, select
 from gasshapes.columns import REGISTRY
 from gasshapes.report.matching import model_name
-from gasshapes.report.rankings import SUSPECT
+from gasshapes.report.rankings import CANCELLED, SUSPECT, leader
 from gasshapes.report.subject import Subject, set_name
-from gasshapes.report.text import as_latex, as_plain, joined, number, percent, symbol
+from gasshapes.report.text import as_latex, as_plain, decimal, joined, number, percent, symbol
 
 _GROUPS = {
     "halo": "Halo properties",
@@ -23,6 +25,8 @@ _GROUPS = {
     "baryons": "Baryon densities",
     "potential": "Shape of the potential",
 }
+_PLACES, _PARTS = ("First", "Second"), {": importance": "importance", ": noise": "floor"}
+_MARKS = {"†": "not clear of the noise", "§": CANCELLED, "‡": SUSPECT.lower()}
 PAPER = "Paper: "  # starts the heading of every column of published values
 
 
@@ -32,7 +36,7 @@ class Listing:
 
     table: Table
     caption: str
-    formats: dict[str, Callable[[Any], str]] = field(default_factory=dict)
+    formats: Mapping[str, Callable[[Any], str]] = field(default_factory=dict)
 
     def cells(self) -> list[list[str]]:
         """Return the rows as they are shown."""
@@ -80,7 +84,7 @@ def features(study: Study) -> Listing:
         usual = _GROUPS.get(str(REGISTRY[name].group)) if name in REGISTRY and plan.profiles else None
         heading = set_name(first_set) if first_set == plan.main else f"Added in “{set_name(first_set)}”"
         groups.setdefault(usual or heading, []).append(name)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"Group": group, "Features": ", ".join(map(symbol, names))}
         | {"Values per halo": sum(study.train[name][0].size for name in names)}
         for group, names in groups.items()
@@ -107,44 +111,53 @@ def hyperparameters(study: Study) -> Listing:
         )
     else:
         caption += ". They were not tuned for these haloes: to do so, run gasshapes tune and give --tuning."
-    table[PAPER + "optimum"], table[PAPER + "values explored"] = source["published"], source["explored"]
+    table[PAPER + "optimum"] = source["published"]
+    table[PAPER + "values explored"] = [re.sub(r"1e-0(\d)", r"10⟦^-\1⟧", text) for text in source["explored"]]
     formats = dict.fromkeys(("Used here", PAPER + "optimum"), "{:g}".format) | {"Gain": percent}
     return Listing(table, caption, formats)
 
 
 def ranges(subject: Subject) -> Listing | None:
-    """The paper's Table 3: the two leading features in each radial range."""
-    study, source = subject.study, select(subject.study.by_range, target=subject.profile)
-    rows = []
-    for name in distinct(source, "features"):
-        papers = dict(zip(published.RADIAL_RANGES, published.LEADING_FEATURES.get(name, ()), strict=False))
-        for low in distinct(source, "r_min"):
-            ranking = select(source, features=name, r_min=low)
-            high, checked = (
-                ranking["r_max"][0],
-                select(study.resolution, target=subject.profile, suspect=True),
-            )
-            suspect = any(low <= radius < high for radius in distinct(checked, "radius"))
-            row = {"Features": set_name(name), "⟦r⟧ / ⟦r200c⟧": f"{low:.3g}–{high:.3g}"}
-            for place, entry in zip(("First", "Second"), ranking, strict=False):
-                marks = "†" * (not entry["above_noise"])
-                marks += "‡" * (suspect and entry["feature"] == subject.plan.mass_feature)
-                row |= {place: f"{symbol(entry['feature'])} {marks}".strip()}
-                row |= {f"{place}: importance": entry["importance"], f"{place}: noise": entry["floor"]}
-            if subject.in_paper:
-                row[PAPER + "first two"] = ", ".join(map(symbol, papers.get((low, high), "–")))
-            rows.append(row)
-    if not rows:
+    """The paper's Table 3: the two most important features in each radial range."""
+    source = select(subject.study.by_range, target=subject.profile)
+    if not source:
         return None
-    fullest = [row for row in rows if row["Features"] == rows[0]["Features"]]
-    leads = joined(f"{row['First']} over {row['⟦r⟧ / ⟦r200c⟧']}" for row in fullest)
+    names, lows = distinct(source, "features"), distinct(source, "r_min")
+    rankings = [select(source, features=name, r_min=low) for name in names for low in lows]
+    table = from_rows([_range_row(subject, ranking) for ranking in rankings])
+    leads = joined(f"{leader(ranking)} over {_span(ranking)}" for ranking in rankings[: len(lows)])
+    used = "".join(str(cell) for row in table for cell in row)
     caption = (
-        f"The leading features for {subject.name} by radial range, with their mean |SHAP value| and that of pure "
-        f"noise. With “{rows[0]['Features']}”, first is {leads} ⟦r200c⟧."
+        f"The most important features for {subject.name} by radial range, with their mean absolute SHAP "
+        f"value and that of pure noise. With “{set_name(names[0])}”, the leading one is {leads} ⟦r200c⟧."
     )
-    marks = " ".join(str(cell) for row in rows for cell in row.values())
-    caption += " †: not clear of the noise." * ("†" in marks) + f" ‡: {SUSPECT.lower()}." * ("‡" in marks)
-    return Listing(from_rows(rows), caption)
+    return Listing(
+        table, caption + "".join(f" {mark}: {words}." for mark, words in _MARKS.items() if mark in used)
+    )
+
+
+def _range_row(subject: Subject, ranking: Table) -> dict[str, Any]:
+    name, low, high = (ranking[key][0] for key in ("features", "r_min", "r_max"))
+    checked = select(subject.study.resolution, target=subject.profile, features=name, suspect=True)
+    suspect = any(low <= radius < high for radius in distinct(checked, "radius"))
+    row: dict[str, Any] = {"Features": set_name(name), "⟦r⟧ / ⟦r200c⟧": _span(ranking)}
+    row |= {f"{place}{part}": np.nan if part else "–" for place in _PLACES for part in ("", *_PARTS)}
+    for place, entry in zip(_PLACES, ranking, strict=False):
+        flags = (
+            not entry["above_noise"],
+            entry["cancelled"],
+            suspect and entry["feature"] == subject.plan.mass_feature,
+        )
+        row[place] = f"{symbol(entry['feature'])} {''.join(compress(_MARKS, flags))}".strip()
+        row |= {place + part: entry[column] for part, column in _PARTS.items()}
+    if subject.in_paper:
+        papers = dict(zip(published.RADIAL_RANGES, published.LEADING_FEATURES.get(name, ()), strict=False))
+        row[PAPER + "first two"] = ", ".join(map(symbol, papers.get((low, high), "–")))
+    return row
+
+
+def _span(ranking: Table) -> str:
+    return f"{ranking['r_min'][0]:.3g}–{ranking['r_max'][0]:.3g}"
 
 
 def matching(subject: Subject) -> Listing | None:
@@ -155,10 +168,10 @@ def matching(subject: Subject) -> Listing | None:
     names = [model_name(subject, row) + ", SHAP's first two" * (row["model"] == "cam_shap") for row in source]
     headings = {"ks": "KS", "ks_p": "p-value", "spearman": "Spearman", "rmse": "RMSE"}
     table = Table({"Model": names} | {heading: source[key] for key, heading in headings.items()})
-    formats: dict[str, Callable[[Any], str]] = {"RMSE": lambda value: number(value, 3)}
+    formats: dict[str, Callable[[Any], str]] = {"RMSE": lambda value: number(value, 3), "Spearman": decimal}
     caption = (
-        f"Abundance matching (CAM) against XGBoost with recipe paper, for {symbol(str(subject.scalar))}. Each "
-        f"fifth of the {source['count'][0]:,} haloes is predicted from the other four. "
+        f"Abundance matching (CAM) against XGBoost with recipe paper, for {symbol(str(subject.scalar))}. "
+        f"Each fifth of the {source['count'][0]:,} haloes is predicted from the other four. "
         f"{names[np.argmin(source['ks'])]} has the least KS distance, {number(source['ks'].min())}, and "
         f"{names[np.argmin(source['rmse'])]} the least RMSE, {number(source['rmse'].min(), 3)}."
     )
@@ -188,10 +201,9 @@ def builtin(subject: Subject) -> Listing:
             )
         rows.append(row)
     caption = (
-        f"XGBoost's built-in importances against SHAP, for recipe paper with “{set_name(subject.plan.main)}”: each "
-        f"measure's first feature, and the rank correlation of its order with SHAP's. Of {len(rows)} "
-        f"model{'s' * (len(rows) > 1)}, the first feature is SHAP's in "
+        f"XGBoost's built-in importances against SHAP, for recipe paper with "
+        f"“{set_name(subject.plan.main)}”: each measure's first feature, and the rank correlation of its "
+        f"order with SHAP's. Of {len(rows)} model{'s' * (len(rows) > 1)}, the first feature is SHAP's in "
         f"{joined(f'{count} by {measure}' for measure, count in agreeing.items())}."
     )
-    formats = {name: lambda value: f"{value:.2f}".replace("-", "−") for name in rows[0] if "Spearman" in name}
-    return Listing(from_rows(rows), caption, formats)  # type: ignore[arg-type]
+    return Listing(from_rows(rows), caption, {name: decimal for name in rows[0] if "Spearman" in name})

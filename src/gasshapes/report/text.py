@@ -11,22 +11,21 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from gasshapes.columns import REGISTRY
-from gasshapes.report.style import literal
+from gasshapes.report.style import UNITS, literal
 
 _SYMBOLS = {name: column.symbol for name, column in REGISTRY.items() if column.symbol} | {
-    "Msun": r"\mathrm{M}_\odot",
+    **{unit: tex.strip("$") for unit, tex in UNITS.items()},
+    "|SHAP|": r"|\mathrm{SHAP}|",
     "log10": r"\mathrm{log}_\mathrm{10}",
     "r": "r",
-    "S": "S",
-    "Q": "Q",
 }
-_MARK = re.compile(r"⟦(\w+|\^-?\d+)⟧")
+_MARK = re.compile(r"⟦([^⟦⟧]+)⟧")
 _GREEK = {r"\rho": "ρ", r"\Gamma": "Γ", r"\theta": "θ", r"\odot": "⊙"}
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-    | {"σ": r"$\sigma$", "±": r"$\pm$", "×": r"$\times$", "†": r"$\dagger$", "‡": r"$\ddagger$"}
+    | {"σ": r"$\sigma$", "±": r"$\pm$", "×": r"$\times$", "§": r"\S{}", "†": r"$\dagger$", "‡": r"$\ddagger$"}
     | {"“": "``", "”": "''", "…": r"\ldots{}", "–": "--", "−": "$-$", "\n": " ", "\N{NO-BREAK SPACE}": "~"}
 )
 
@@ -46,9 +45,14 @@ def number(value: float, digits: int = 2) -> str:
     return f"{mantissa.replace('-', '−')}×10⟦^{int(exponent)}⟧"
 
 
+def decimal(value: float) -> str:
+    """Return a number to two decimals, as suits a correlation."""
+    return f"{value:z.2f}".replace("-", "−") if np.isfinite(value) else "–"
+
+
 def percent(share: float) -> str:
     """Return a share as a whole percentage."""
-    return f"{100 * share:.0f}\N{NO-BREAK SPACE}%".replace("-", "−")
+    return f"{100 * share:z.0f}\N{NO-BREAK SPACE}%".replace("-", "−")
 
 
 def joined(words: Iterable[str]) -> str:
@@ -79,7 +83,7 @@ def as_plain(text: str) -> str:
 
 
 def _tex(name: str) -> str | None:
-    return f"^{{{name[1:]}}}" if name.startswith("^") else _SYMBOLS.get(name)
+    return f"^{{{name[1:]}}}" if re.fullmatch(r"\^-?[0-9]+", name) else _SYMBOLS.get(name)
 
 
 def _render(text: str, words: Callable[[str], str], formula: Callable[[str], str]) -> str:
