@@ -4,8 +4,8 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import ks_2samp
 
 import gasshapes as gs
-from gasshapes.learning.orientation import project, sky_plane
-from gasshapes.shapes.projection import sky_basis
+from gasshapes.learning.orientation import project
+from gasshapes.sky import sky_basis
 
 
 def angle(first, second, row=0):
@@ -35,14 +35,9 @@ def test_a_finders_major_axis_is_enough(finder_model, new_haloes):
 
 @pytest.mark.parametrize("line_of_sight", ["x", "z", "1,2,-3", (0, -1, 0)])
 def test_projection_equals_the_second_moments_of_projected_points(line_of_sight):
-    axes, sky = Rotation.random(random_state=3).as_matrix(), sky_plane(line_of_sight)
+    axes, sky = Rotation.random(random_state=3).as_matrix(), sky_basis(line_of_sight)[:2]
     points = (np.random.default_rng(0).normal(size=(200_000, 3)) * [1, 0.6, 0.3]) @ axes
     variances, directions = np.linalg.eigh(np.cov(sky @ points.T))
     ratio, position_angle = project(np.array(0.3), np.array(0.6), axes, sky)
     assert ratio == pytest.approx(np.sqrt(variances[0] / variances[1]), abs=0.005)
     assert position_angle == pytest.approx(np.degrees(np.arctan2(*directions[::-1, 1])) % 180, abs=0.5)
-
-
-@pytest.mark.parametrize("line_of_sight", ["x", "y", "z", (0, 0, -2), (1, 2, 2)])
-def test_painted_and_measured_projections_share_one_sky(line_of_sight):
-    assert sky_plane(line_of_sight) == pytest.approx(sky_basis(line_of_sight)[:2])

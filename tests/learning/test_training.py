@@ -56,6 +56,18 @@ def test_many_useless_features_cost_little(make_table):
     assert gs.evaluate(model, test)["rmse"][0] < 1.08 * 0.3
 
 
+def test_a_few_haloes_with_sparse_profiles_are_not_overfitted(new_haloes):
+    random, ratios = np.random.default_rng(0), []
+    for start in range(0, 300, 60):
+        train, test = new_haloes[np.arange(start, start + 60)], new_haloes[np.arange(1000, 1500)]
+        for table in (train, test):
+            table["s_dm"][random.random(len(table)) < 0.9, :8] = np.nan
+            table["y"] = random.normal(size=len(table))
+        (row,) = gs.evaluate(gs.train(train, "y"), test)
+        ratios.append(row["rmse"] / row["rmse_mean"])
+    assert np.mean(ratios) < 1.05
+
+
 def test_the_default_is_no_worse_than_the_paper_on_profiles(model, haloes, new_haloes):
     paper = gs.train(haloes, "s_gas", recipe="paper", bins=[2, 14, 17, 22])
     assert np.all(gs.evaluate(model, new_haloes)["rmse"][:4] < gs.evaluate(paper, new_haloes)["rmse"])

@@ -1,6 +1,5 @@
 """Gas axes drawn around the dark matter's, and the ellipse that an ellipsoid shows on the sky."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,6 @@ from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError
 from gasshapes.learning.draws import normals, uniforms
 from gasshapes.learning.targets import Target
-from gasshapes.sky import sky_basis
 
 _MOST_DONORS = 1000
 _LEAST_DONORS = 10
@@ -98,11 +96,6 @@ def _fill_from_neighbours(rotations: np.ndarray) -> np.ndarray:
         if len(good):
             at_radius[:] = at_radius[good.take(np.searchsorted(good, range(len(at_radius))), mode="clip")]
     return rotations
-
-
-def sky_plane(line_of_sight: str | Sequence[float]) -> np.ndarray:
-    """Return the sky's two axes, (2, 3). Along x, y and z they are (y, z), (z, x) and (x, y)."""
-    return sky_basis(line_of_sight)[:2]
 
 
 def project(s: np.ndarray, q: np.ndarray, axes: np.ndarray, sky: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,13 +17,14 @@ from gasshapes.files import provenance
 from gasshapes.learning import modes
 from gasshapes.learning.draws import id_column, id_keys, value_keys
 from gasshapes.learning.model import Columns, Model
-from gasshapes.learning.orientation import project, sky_plane
+from gasshapes.learning.orientation import project
 from gasshapes.learning.painted_columns import FLAGS, describe_columns, kept_columns
 from gasshapes.learning.predictor import Inputs
 from gasshapes.learning.targets import ratio_pairs
 from gasshapes.learning.twins import without_satellites
 from gasshapes.parallel import worker_count
 from gasshapes.progress import log, progress
+from gasshapes.sky import sky_basis
 
 _CHUNK = 4096  # haloes, so that their features stay in the processor's cache
 _REPORT_EVERY = 1_000_000
@@ -84,7 +85,7 @@ class Painter:
 
     @property
     def _sky(self) -> np.ndarray | None:
-        return None if self.line_of_sight is None else sky_plane(self.line_of_sight)
+        return None if self.line_of_sight is None else sky_basis(self.line_of_sight)[:2]
 
     def paint(self, batches: Iterable[Catalog]) -> Iterator[Catalog]:
         """Yield the painted batches, and at the end say how many haloes were left out or flagged."""

@@ -9,6 +9,7 @@ from gasshapes.learning.quantity import Quantity
 from gasshapes.learning.regression import ridge
 
 _PAIRED_COLUMNS = 10
+_HALOES_PER_PAIRED_COLUMN = 50
 _PRODUCT_LIMIT = 4.0  # in standard deviations; an outlier's square would otherwise steer the fit
 _BINS_PER_BUMP = 4
 
@@ -60,8 +61,10 @@ def fit_polynomial(
     owner = np.repeat(np.arange(len(quantities)), [quantity.width for quantity in quantities])
     summaries = linear * (owner == np.arange(len(quantities))[:, None])
     effect = (standard @ summaries.T).std(axis=0)
-    chosen = np.argsort(-effect, kind="stable")[: min(_PAIRED_COLUMNS, np.count_nonzero(effect))]
-    summaries = summaries[chosen] / effect[chosen, None]
+    chosen = np.argsort(-effect, kind="stable")[
+        : min(_PAIRED_COLUMNS, np.count_nonzero(effect), len(values) // _HALOES_PER_PAIRED_COLUMN)
+    ]
+    summaries = summaries[chosen] / _size(standard, summaries[chosen].T)[:, None]
 
     summary = clip(standard) @ summaries.T
     first, second = np.triu_indices(len(chosen))
@@ -78,7 +81,7 @@ def fit_polynomial(
 def linear_basis(
     standard: np.ndarray, quantities: Sequence[Quantity], radial_bin: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return combinations of features of unit spread, (features, terms), and each term's penalty group.
+    """Return combinations of features of at most unit spread, (features, terms), and each term's penalty group.
 
     Neighbouring bins of a profile share strength through smooth bumps, and the target's own radius gets
     terms of its own, so that a few numbers can say what would otherwise take all the bins.
@@ -90,9 +93,16 @@ def linear_basis(
             blocks[-1][start : start + quantity.width] = pattern.T
         start += quantity.width
     basis = np.hstack(blocks)
-    spread = (standard @ basis).std(axis=0)
     groups = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-    return basis / np.where(spread > 1e-6, spread, np.inf), groups
+    return basis / _size(standard, basis), groups
+
+
+def _size(standard: np.ndarray, combinations: np.ndarray) -> np.ndarray:
+    """Return each combination's spread, but no less than if its features were independent and complete.
+
+    A feature that few haloes have varies little once filled, and scaling it up would make those few outliers.
+    """
+    return np.maximum((standard @ combinations).std(axis=0), np.linalg.norm(combinations, axis=0))
 
 
 def _patterns(quantity: Quantity, radial_bin: int | None) -> list[np.ndarray]:

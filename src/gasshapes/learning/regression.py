@@ -24,7 +24,10 @@ def ridge(
     gram, moments, total = rooted.T @ rooted, centred @ rooted, centred @ centred
     if not moments.any():
         return mean, moments
-    penalties = np.full(len(groups), len(groups) + _JITTER**2 * len(values))
+    # With more columns than haloes the fit absorbs the scatter, and the evidence asks for too little.
+    excess = len(groups) / len(values)
+    least, caution = _JITTER**2 * len(values) + 20 * excess, 1 + 0.3 * excess
+    penalties = np.full(len(groups), least + len(groups))
     # The more groups there are, the more of them look useful by chance, so the more proof each must give.
     crowding = max((groups.max() + 1) / _FEW_GROUPS, 1)
     pooling, doubt = _POOLING / crowding**2, np.log(crowding)
@@ -39,5 +42,5 @@ def ridge(
         prior = (np.bincount(groups, coefficients**2) + pooling * common) / (
             freedom + doubt * np.minimum(freedom, 1) + pooling
         )
-        penalties = np.clip(noise / prior, _JITTER**2 * len(values), 1e9)[groups]
+        penalties = np.clip(caution * noise / prior, least, 1e9)[groups]
     return mean - center @ coefficients, coefficients
