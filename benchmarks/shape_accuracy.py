@@ -79,11 +79,11 @@ def coverage(rng):
         "S = Q = 0.6": lambda: Halo(0.6, 0.6, **extent),
         "S = 0.15, Q = 1": lambda: Halo(0.15, 1.0, **extent),
     }
-    classes = {"100-500": (100, 500), "500-5,000": (500, 5000), "5,000-100,000": (5000, 1e5)}
+    classes = {"100-500": (100, 500), "500-5,000": (500, 5000), "over 5,000": (5000, np.inf)}
     rows = []
     for name, make in cases.items():
         shells = []
-        for count in [8000] * 150 + [60_000] * 40 + [600_000] * 10:
+        for count in [8000] * 150 + [60_000] * 40 + [400_000] * 8 + [2_000_000] * 2:
             halo = make()
             masses = rng.lognormal(size=count) if "masses" in name else None
             fit = gs.shape_profile(halo.sample(count, rng) @ random_rotation(rng), EDGES, masses)
@@ -99,11 +99,11 @@ def coverage(rng):
     print_table("How often the 1σ bars of S and Q cover the truth, by particles per shell", rows)
 
 
-def sharp_step(rng, trials=20):
+def sharp_step(rng, trials=12):
     """S rises from 0.6 to 0.8 within a third of a bin, at the edge between bins 12 and 13."""
     halo = Halo(lambda r: 0.7 + 0.1 * np.tanh(np.log(r / EDGES[13]) / 0.03), 0.9, outer=6)
     rows = []
-    for per_shell in (300, 1000, 3000, 10_000):
+    for per_shell in (300, 1000, 3000, 10_000, 20_000):
         fits = [gs.shape_profile(draw(halo, per_shell, rng), EDGES) for _ in range(trials)]
         bias = np.nanmean([fit.s for fit in fits], axis=0) - halo.s(RADII)
         offsets = {f"{bin - 12.5:+}": f"{bias[bin]:+.3f}" for bin in (8, 10, 11, 12, 13, 14, 15, 17)}
@@ -135,14 +135,12 @@ def convergence(rng):
     rows = []
     for count in (10**4, 10**5, 10**6, 10**7):
         halo = random_halo(np.random.default_rng(1), nfw(), outer=6)
-        positions = np.concatenate([halo.sample(count // 10, rng) for _ in range(10)])
-        fits = {
-            method: gs.shape_profile(positions, EDGES, method=method)
-            for method in ("adaptive", "shell", "paper")
-        }
-        rows.append(
-            {"particles": f"{count:,}"} | {name: rms(fit.s - halo.s(RADII)) for name, fit in fits.items()}
-        )
+        errors = {"adaptive": [], "shell": [], "paper": []}
+        for _ in range(max(1, min(20, 4_000_000 // count))):
+            positions = np.concatenate([halo.sample(count // 10, rng) for _ in range(10)])
+            for method, values in errors.items():
+                values.append(gs.shape_profile(positions, EDGES, method=method).s - halo.s(RADII))
+        rows.append({"particles": f"{count:,}"} | {method: rms(values) for method, values in errors.items()})
     print_table("rms error of S over all 25 bins", rows)
 
 

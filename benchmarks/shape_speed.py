@@ -19,6 +19,7 @@ HALOES = {
     "NFW, twisting": Halo(lambda r: 0.6 - 0.04 * np.log(r), 0.85, 0.2, outer=6),
     "isothermal, flat": Halo(lambda r: 0.4 - 0.02 * np.log(r), 0.6, density=power_law(2), outer=6),
 }
+RADII = bin_centers(EDGES)
 SIZES = (30_000, 100_000, 300_000, 1_000_000, 3_000_000)
 
 
@@ -34,9 +35,12 @@ def against_pynbody(name, count, rng):
     peer = pynbody_profile(snapshot, EDGES)
     peer_seconds = time.process_time() - start
 
-    # pynbody's outermost shells reach past the particles, which is not held against it.
-    errors = np.array([ours().s - halo.s(bin_centers(EDGES)), peer["s"] - halo.s(peer["major"])])[:, :-3]
-    error, peer_error = np.sqrt(np.mean(errors[:, np.isfinite(errors).all(0)] ** 2, axis=1))
+    # pynbody's shells lie further out than the default's and hold more particles; fixed="mean" uses the same.
+    alike = ours(fixed="mean")
+    majors = RADII, RADII * 3 / (1 + alike.q + alike.s), peer["major"]
+    errors = np.array([s - halo.s(r) for s, r in zip((ours().s, alike.s, peer["s"]), majors, strict=True)])
+    errors = errors[:, :-3]  # pynbody's last shells reach past the particles, which is not held against it.
+    error, alike_error, peer_error = np.sqrt(np.mean(errors[:, np.isfinite(errors).all(0)] ** 2, axis=1))
     return {
         "halo": name,
         "particles": f"{count:,}",
@@ -44,6 +48,7 @@ def against_pynbody(name, count, rng):
         "pynbody": round(peer_seconds / count * 1e9),
         "ratio": round(peer_seconds / seconds),
         "rms error of S": error,
+        "in pynbody's shells": alike_error,
         "pynbody's": peer_error,
     }
 

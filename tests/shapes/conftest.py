@@ -10,8 +10,8 @@ def rng():
 
 @pytest.fixture(scope="session")
 def rich():
-    """S = 0.5 and Q = 0.75 along x, y and z, with over 10,000 particles in each bin of `edges`."""
-    return Halo(0.5, 0.75, inner=0.02, outer=3).sample(200_000, np.random.default_rng(1))
+    """S = 0.5 and Q = 0.75 along x, y and z, with over 20,000 particles in each bin of `edges`."""
+    return Halo(0.5, 0.75, inner=0.02, outer=3).sample(250_000, np.random.default_rng(1))
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ def test_it_is_the_weighted_covariance_in_each_shell(sparse, edges, rng):
         assert_allclose(fit.dispersion[bin], np.sqrt(values[::-1]), rtol=1e-4)
         assert_allclose(np.abs(fit.axes[bin] @ vectors[:, ::-1]), np.eye(3), atol=1e-3)
         assert fit.count[bin] == inside.sum()
-    assert_allclose(fit.s, 1 / 3, atol=0.03)
+    assert (np.abs(fit.s - 1 / 3) < 4 * fit.s_error).all()
 
 
 def test_its_error_is_its_scatter(sparse, rng):

@@ -16,7 +16,7 @@ def drifting(slope, **extent):
 
 
 def test_well_filled_shells_are_left_as_they_are(rng):
-    positions = Halo(outer=6).sample(400_000, rng)
+    positions = Halo(outer=6).sample(700_000, rng)
     adaptive, shell = shape_profile(positions, EDGES), shape_profile(positions, EDGES, method="shell")
     own = np.isclose(adaptive.width, np.log(EDGES[1] / EDGES[0]))
     assert own[12:].all() and not own[:6].any()

@@ -9,7 +9,7 @@ from gasshapes.compiled import kernel
 from gasshapes.matrices import Matrix, eigenvectors, inner_kernel
 from gasshapes.shapes.cloud import Sorted, effective_count
 from gasshapes.shapes.clumps import has_collapsed
-from gasshapes.shapes.definition import ENOUGH, MOST_ITERATIONS
+from gasshapes.shapes.definition import MOST_ITERATIONS
 from gasshapes.shapes.ellipsoid import ellipsoid_of, mismatch, strain, unit_tensor
 from gasshapes.shapes.iteration import (
     COLLAPSED,
@@ -24,7 +24,7 @@ from gasshapes.shapes.iteration import (
 )
 from gasshapes.shapes.moments import BLOCK, moments
 from gasshapes.shapes.uncertainty import TYPICAL_SLOPE, mass_slope, ratios_with_errors, shot_noise, stiffness
-from gasshapes.shapes.window import Window, half_width
+from gasshapes.shapes.window import ENOUGH, Window, half_width
 
 # Errors of ln S.
 _NOISIEST_SHELL, _NOISIEST_WINDOW = 0.5, 0.2

@@ -1,6 +1,5 @@
 """Which shape is meant: the method, its options, and other codes' definitions by name."""
 
-import math
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
@@ -15,10 +14,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     "rockstar": {"method": "enclosed", "weighting": "reduced", "tolerance": 0.01, "iterations": 10},
     "ahf": {"method": "enclosed", "iterations": 1},
 }
-
-# Both were chosen with benchmarks/shape_accuracy.py.
-ENOUGH = 10_000  # effective particles at which a shell needs no window
-WIDEST = 1.5  # a window's greatest half-width in ln r
 
 MOST_ITERATIONS = 1000
 
@@ -82,13 +77,6 @@ class ShapeDefinition:
         if method not in ("adaptive", base.method):
             raise InputError(f"Preset {preset!r} uses method {base.method!r}, not {method!r}. Leave one out.")
         return cls(**{**vars(base), **options})
-
-    @property
-    def reach(self) -> float:
-        """The factor beyond the last edge out to which particles are used, where the input has them."""
-        window = math.exp(1.4 * WIDEST) if self.method == "adaptive" else 1.0
-        # At fixed volume the major axis is (S Q)^(-1/3) radii long: 2 for S = Q = 0.35.
-        return window * (1.0 if self.fixed == "major" else 2.0)
 
     def __str__(self) -> str:
         """Return a preset's name, or the method followed by each option that is not at its default."""

@@ -13,7 +13,7 @@ from gasshapes.errors import InputError
 def unit_of(values: Any) -> Any:
     """Return the unit of an astropy, unyt or pynbody array, or None for bare numbers."""
     unit = getattr(values, "unit", getattr(values, "units", None))
-    return None if unit is None or str(unit) in ("", "dimensionless", "NoUnit()", "1.00e+00") else unit
+    return None if unit is None or str(unit) in ("", "dimensionless", "NoUnit()") else unit
 
 
 def numbers(name: str, values: Any) -> np.ndarray:
@@ -79,7 +79,7 @@ def length(name: str, value: Any, positions: Any) -> float:
 
 
 def weights(masses: Any, count: int) -> np.ndarray | None:
-    """Return float32 weights of at most 1, or None where all are equal by construction."""
+    """Return float32 weights of at most 1, or None where all are equal."""
     if masses is None:
         return None
     array = numbers("masses", masses)
@@ -88,7 +88,7 @@ def weights(masses: Any, count: int) -> np.ndarray | None:
     if array.size == 0:
         return None
     least, most = array.min(), array.max()
-    if not math.isfinite(least + most):
+    if not (math.isfinite(least) and math.isfinite(most)):
         check_finite("masses", array)
     if least < 0 or most == 0:
         raise InputError("masses are negative somewhere, or zero everywhere. Give weights of zero or more.")
@@ -111,7 +111,9 @@ class Frame:
         edges = lengths("edges", edges, positions)
         check_finite("edges", edges)
         if edges.ndim != 1 or len(edges) < 2 or edges[0] < 0 or not (edges[1:] > edges[:-1]).all():
-            raise InputError("edges must be two or more radii that rise from zero or above. Mend them.")
+            raise InputError(
+                "edges must be two or more radii that rise from zero or above, such as [0.1, 0.2]."
+            )
         center = np.zeros(3) if center is None else lengths("center", center, positions)
         check_finite("center", center)
         if center.shape != (3,):

@@ -7,13 +7,14 @@ import numpy as np
 
 from gasshapes.matrices import inner_kernel
 from gasshapes.shapes.cloud import Sorted
-from gasshapes.shapes.definition import ENOUGH, WIDEST
 from gasshapes.shapes.ellipsoid import Ellipsoid
 
+ENOUGH = 20_000  # effective particles at which a shell needs no window
+
+# Half-widths in ln r. With _SPARSE particles per unit ln r, a window of _WIDE has a third of a shell's error.
+_SPARSE, _WIDE, _WIDEST = 5500, 0.9, 1.5
 # A smooth window of half-width h is as noisy as a shell 1.7 h wide, and its variance in ln r is 0.21 h².
-_EQUIVALENT_WIDTH = 1.7
-_VARIANCE = 0.21
-_WIDE = 0.85
+_EQUIVALENT_WIDTH, _VARIANCE = 1.7, 0.21
 _SLIDE = 0.2  # of the half-width: how far off centre a window may move to stay inside the particles
 
 
@@ -42,14 +43,16 @@ def arch(window: Window) -> tuple[np.float32, np.float32, np.float32]:
 def half_width(cloud: Sorted, shell: Window, count: float) -> float:
     """Return the half-width in ln r of the window that a shell needs, or 0 if it is best left as it is."""
     inner, outer = shell.inner, shell.outer
-    if count == 0 or inner == 0 or outer < cloud.nearest or inner**0.25 * outer**0.75 > cloud.farthest:
+    beyond = outer < cloud.nearest or inner**0.25 * outer**0.75 > cloud.farthest
+    if not 0 < count < ENOUGH or inner == 0 or beyond:
         return 0.0
-    own = math.log(outer / inner) / _EQUIVALENT_WIDTH
-    half = own * ENOUGH / count
-    if half > _WIDE:
-        # Give up resolution slowly from here: noise and blur balance at a width of about count^(-1/5).
-        half = min(_WIDE * (half / _WIDE) ** 0.22, WIDEST)
-    return half if min(half, math.log(cloud.farthest / cloud.nearest) / 2) > own else 0.0
+    # Both powers are below 1, so that more particles always mean less noise. The second gives up resolution
+    # slowly where the window is wide already.
+    width = math.log(outer / inner)
+    sparsity = _SPARSE * width / count
+    half = min(_WIDE * sparsity ** (0.71 if sparsity < 1 else 0.22), _WIDEST)
+    possible = min(half, math.log(cloud.farthest / cloud.nearest) / 2)
+    return half if possible * _EQUIVALENT_WIDTH > width else 0.0
 
 
 @inner_kernel
