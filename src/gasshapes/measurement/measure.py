@@ -12,7 +12,8 @@ from gasshapes.catalog.formats import check_format
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError
 from gasshapes.files import PathLike, check_output, provenance
-from gasshapes.measurement.cutout import cutout_particles, measure_cutouts, prepare_cutouts, simulation_path
+from gasshapes.measurement.cutout import cutout_particles, measure_cutouts, simulation_path
+from gasshapes.measurement.cutout_sample import prepare_cutouts
 from gasshapes.measurement.history import read_histories
 from gasshapes.measurement.job import Job
 from gasshapes.measurement.particles import Halo

@@ -40,7 +40,8 @@ class Spheres:
         """Cells per side, the spheres that touch each cell, and each sphere's centre and squared radius."""
         cells = max(_CELLS_PER_SPHERE * int(np.count_nonzero(self.radii)), 32**3)
         side = min(round(cells ** (1 / 3)), _MOST_CELLS_PER_SIDE)
-        starts, touching = _list_by_cell(self.centers, self.radii, self.box_size, side)
+        per_cell = side / self.box_size
+        starts, touching = _list_by_cell(self.centers * per_cell, self.radii * per_cell, side)
         return side, starts, touching, np.column_stack([self.centers, self.radii**2])
 
     def match(self, positions: np.ndarray, scale: float = 1.0) -> Iterator[Matches]:
@@ -58,48 +59,54 @@ class Spheres:
                 yield Matches(*(values[:count] for values in found))
 
 
-@kernel()
-def _list_by_cell(centers: np.ndarray, radii: np.ndarray, box: float, side: int) -> tuple[Any, Any]:
-    """Return `starts` and `touching`: cell i is touched by the spheres touching[starts[i]:starts[i + 1]]."""
-    starts = np.zeros(side**3 + 2, np.int32)
-    touching = np.empty(0, np.int32)
-    for filling in range(2):  # The first pass only counts.
-        for sphere in range(len(radii)):
-            if not (
-                radii[sphere] > 0
-                and np.isfinite(centers[sphere, 0] + centers[sphere, 1] + centers[sphere, 2])
-            ):
-                continue
-            reach = radii[sphere] * side / box + 1e-6
-            x, x_gaps = _cells_in_reach(centers[sphere, 0] * side / box, reach, side)
-            y, y_gaps = _cells_in_reach(centers[sphere, 1] * side / box, reach, side)
-            z, z_gaps = _cells_in_reach(centers[sphere, 2] * side / box, reach, side)
-            for i in range(len(x)):
-                for j in range(len(y)):
-                    for k in range(len(z)):
-                        if x_gaps[i] + y_gaps[j] + z_gaps[k] <= reach * reach:
-                            slot = (x[i] * side + y[j]) * side + z[k] + 2 - filling
-                            if filling:
-                                touching[starts[slot]] = sphere
-                            starts[slot] += 1
-        if not filling:
-            for slot in range(1, len(starts)):
-                starts[slot] += starts[slot - 1]
-            touching = np.empty(starts[-1], np.int32)
+def _list_by_cell(centers: np.ndarray, radii: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return `starts` and `touching`: cell i is touched by the spheres touching[starts[i]:starts[i + 1]].
+
+    Lengths are in cells.
+    """
+    spheres = np.flatnonzero((radii > 0) & np.isfinite(centers).all(axis=1))
+    centers, reach = centers[spheres], radii[spheres, None] + 1e-6
+    first = np.floor(centers - reach).astype(np.int64)
+    spans = np.minimum(np.floor(centers + reach).astype(np.int64) + 1 - first, side)  # no cell twice
+    boxes = (spheres, centers, reach.ravel(), first, first + spans, side)
+    starts = np.zeros(side**3 + 1, np.int32)
+    _visit_cells(*boxes, starts[1:], np.empty(0, np.int32))
+    np.cumsum(starts, out=starts)
+    touching = np.empty(starts[-1], np.int32)
+    _visit_cells(*boxes, starts.copy(), touching)
     return starts, touching
 
 
 @kernel()
-def _cells_in_reach(center: float, reach: float, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cells along one axis that a sphere may touch, once each, and their squared distances."""
-    first = int(np.floor(center - reach))
-    count = min(int(np.floor(center + reach)) - first + 1, side)
-    cells, gaps = np.empty(count, np.int64), np.empty(count)
-    for i in range(count):
-        cells[i] = (first + i) % side
-        apart = first + i + 0.5 - center
-        gaps[i] = max(abs(apart - side * np.rint(apart / side)) - 0.5, 0.0) ** 2
-    return cells, gaps
+def _visit_cells(
+    spheres: np.ndarray,
+    centers: np.ndarray,
+    reach: np.ndarray,
+    first: np.ndarray,
+    stop: np.ndarray,
+    side: int,
+    cursors: np.ndarray,
+    touching: np.ndarray,
+) -> None:
+    """Advance the cursor of each cell that a sphere touches, noting the sphere unless `touching` is empty."""
+    for n in range(len(spheres)):
+        for i in range(first[n, 0], stop[n, 0]):
+            for j in range(first[n, 1], stop[n, 1]):
+                room = reach[n] * reach[n] - _gap(i - centers[n, 0], side) - _gap(j - centers[n, 1], side)
+                for k in range(first[n, 2], stop[n, 2]):
+                    if _gap(k - centers[n, 2], side) <= room:
+                        cell = (i % side * side + j % side) * side + k % side
+                        if len(touching):
+                            touching[cursors[cell]] = spheres[n]
+                        cursors[cell] += 1
+
+
+@kernel()
+def _gap(start: float, side: int) -> float:
+    """Return the squared periodic distance, along one axis, from 0 to the cell that starts at `start`."""
+    middle = start + 0.5
+    gap = abs(middle - side * np.rint(middle / side)) - 0.5
+    return gap * gap if gap > 0 else 0.0
 
 
 @kernel()
