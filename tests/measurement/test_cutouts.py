@@ -108,7 +108,7 @@ def test_a_folder_and_several_files_of_one_object_make_one_catalogue(run, save, 
     assert describe_tng_file(tmp_path / "in")["Cutouts"].startswith("3, with")
     assert "2 cutouts" in command("measure", tmp_path / "in", "--dry-run").out
     save("in/cutout_9.hdf5", b"<html>")
-    with pytest.raises(gs.InputError, match="cutout_9.hdf5 is damaged"):
+    with pytest.raises(gs.InputError, match=r"cutout_9\.hdf5 is damaged"):
         gs.measure(tmp_path / "in")
 
 
@@ -161,6 +161,17 @@ def test_bad_options_are_refused_without_output(run, save, tmp_path, options, ca
     with pytest.raises(gs.InputError, match=cause):
         gs.measure(save("c.hdf5", run.cutout("subhalo", 0, FIELDS)), output=tmp_path / "out.h5", **options)
     assert not (tmp_path / "out.h5").exists()
+
+
+def test_a_halo_with_a_bad_file_fails_alone(run, save, tmp_path):
+    for halo in (0, 1):
+        save(f"{halo}.json", run.group_entry(halo))
+        path = save(f"cutout_{halo}.hdf5", run.cutout("halo", halo, FIELDS))
+    with h5py.File(path, "r+") as file:
+        file["PartType0/Coordinates"][5] = np.nan
+    catalog = gs.measure(tmp_path)
+    assert np.isfinite(catalog["s_dm"][:, 5]).tolist() == [True, False]
+    assert "cutout_1.hdf5 has Coordinates that are not finite" in catalog["failure"][1]
 
 
 def test_mixtures_are_refused(run, save):

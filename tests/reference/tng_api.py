@@ -87,10 +87,15 @@ class ServedRun:
 
     def about(self):
         names = {"boxsize": "BoxSize", "hubble": "HubbleParam", "omega_0": "Omega0", "omega_L": "OmegaLambda"}
+        with h5py.File(self.chunks[0]) as file:
+            parameters = dict(file["Parameters"].attrs)
+        kind = parameters["SofteningTypeOfPartType1"]
         return (
             (self._saved("01-run.json") or {"is_zoom": False})
             | {key: float(self.header[name]) for key, name in names.items()}
             | {"mass_dm": float(self.header["MassTable"][1]), "num_files_snapshot": len(self.chunks)}
+            | {"softening_dm_comoving": float(parameters[f"SofteningComovingType{kind}"])}
+            | {"softening_dm_max_phys": float(parameters[f"SofteningMaxPhysType{kind}"])}
             | {"has_sublink": bool(self.tree)}
         )
 

@@ -84,7 +84,7 @@ def test_a_real_run_behind_the_saved_replies(real_data, tmp_path, monkeypatch):
     assert_same_columns(gs.measure(folder, haloes=[0, 1], workers=1), whole)
     members = gs.measure(cutouts, workers=1)  # Group 0 crosses the edge of the box.
     np.testing.assert_allclose(members["rho_dm"][:, :12], whole["rho_dm"][:, :12], rtol=2e-3)
-    np.testing.assert_allclose(members["s_dm_500c"], whole["s_dm_500c"], atol=0.02)
+    np.testing.assert_allclose(members["s_dm_500c"], whole["s_dm_500c"], atol=1e-3)
 
 
 def test_the_size_of_the_saved_run(real_data, server, tmp_path, command):
@@ -106,7 +106,9 @@ def test_cutouts_come_with_all_that_measure_needs(run, tmp_path):
     catalog, whole = gs.measure(folder, **options), gs.measure(run.output, **options)
     for name in ("halo_id", "subhalo_id", "position", "m500c", "r200c", "rvir", "a_50", "gamma"):
         np.testing.assert_allclose(catalog[name], whole[name], rtol=1e-6)
-    np.testing.assert_allclose(catalog["s_gas_500c"], whole["s_gas_500c"], atol=5e-3)
+    np.testing.assert_allclose(catalog["s_gas_500c"], whole["s_gas_500c"], atol=1e-4)
+    np.testing.assert_array_equal(catalog["count_dm_500c"], whole["count_dm_500c"])
+    assert not list(folder.glob(".*"))
 
 
 def test_a_second_run_fetches_only_what_is_missing_or_damaged(run, server, tmp_path):
@@ -203,7 +205,7 @@ def test_another_runs_files_are_not_taken_or_replaced(run, tmp_path):
     gs.download(run.name, folder=tmp_path)
     with h5py.File(tmp_path / CHUNK_FILE, "r+") as file:
         file["Header"].attrs["MassTable"] *= 1.187  # as in a dark twin
-    with pytest.raises(gs.InputError, match="is not a file of Served-1 at snapshot 99. Move it"):
+    with pytest.raises(gs.InputError, match=r"is not a file of Served-1 at snapshot 99\. Move it"):
         gs.download(run.name, folder=tmp_path)
 
 
@@ -256,6 +258,12 @@ def test_the_key_goes_to_the_api_alone_and_no_secret_is_logged(run, server, tmp_
     told = caplog.text + "".join(traceback.format_exception(failure.value))
     assert "Trying again" in told and KEY not in told and SIGNATURE not in told
     assert failure.value.__context__ is None and not logging.getLogger("httpx").filters
+
+
+def test_a_server_that_never_answers_is_soon_given_up(run, server, tmp_path):
+    server.faults[run.name] = [lambda handler, _: setattr(handler, "close_connection", True)] * 9
+    with pytest.raises(gs.InputError, match="after 3 attempts: the connection failed"):
+        gs.download(run.name, folder=tmp_path)
 
 
 @pytest.mark.parametrize("key", ["", "line\nbreak", "clé"])

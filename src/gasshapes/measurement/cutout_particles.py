@@ -29,7 +29,7 @@ class CutoutHalo:
     center: np.ndarray
     r200c: float
     r500c: float
-    own: np.ndarray | None  # a group's first particles of each type are its central subhalo's
+    satellites: np.ndarray | None  # their start and stop among the particles of each type
     settings: Settings
 
     def check_fields(self) -> None:
@@ -51,7 +51,7 @@ class CutoutHalo:
         cutout = self.cutout
         species = {SPECIES[kind]: self._read(kind) for kind in cutout.counts}
         if formation_time := cutout.fields.get(STARS, {}).get(FORMATION_TIME):
-            is_star = formation_time.read(0, cutout.counts[STARS]) > 0
+            is_star = self._satellites_last(formation_time.read(0, cutout.counts[STARS]), STARS) > 0
             if "gas" in species and not is_star.all():
                 species["gas"] = _with_wind(species["gas"], species["stars"].where(~is_star))
             species["stars"] = species["stars"].where(is_star)
@@ -78,17 +78,32 @@ class CutoutHalo:
         count = cutout.counts[kind]
 
         def read(name: str) -> np.ndarray:
-            return cutout.fields[kind][name].read(0, count) if count else np.zeros(0)
+            return (
+                self._satellites_last(cutout.fields[kind][name].read(0, count), kind)
+                if count
+                else np.zeros(0)
+            )
 
         mass = np.multiply(cutout.fixed_mass(kind) or read("Masses"), header.msun, dtype=float)
         weighted = kind == GAS and self.settings.needs_temperature
         particles = Particles.from_arrays(
-            self._offsets(kind).T,
+            self._satellites_last(self._offsets(kind).T, kind),
             mass,
             gas_weights(mass, read, names, header, self.settings) if weighted else None,
             read("Velocities").reshape(-1, 3) * header.peculiar_km_s if "Velocities" in names else None,
         )
-        return replace(particles, bounds=np.array([0, count if self.own is None else self.own[kind], count]))
+        start, stop = self._satellite_rows(kind)
+        return replace(particles, bounds=np.array([0, count - (stop - start), count]))
+
+    def _satellite_rows(self, kind: int) -> np.ndarray:
+        count = self.cutout.counts[kind]
+        return np.full(2, count) if self.satellites is None else np.minimum(self.satellites[:, kind], count)
+
+    def _satellites_last(self, values: np.ndarray, kind: int) -> np.ndarray:
+        """Move the unbound particles, which count as the halo's own, in front of the satellites."""
+        start, stop = self._satellite_rows(kind)
+        values[start:] = np.roll(values[start:], start - stop, axis=0)
+        return values
 
     def _offsets(self, kind: int) -> np.ndarray:
         cutout, box = self.cutout, self.cutout.header.stored_box_size

@@ -78,10 +78,12 @@ def prepare_cutouts(
     settings = _fitted_settings(settings, cutouts, records, notes)
     prepared = []
     for i, cutout, record in zip(order, cutouts, records, strict=True):
-        row, own = rows[i], record.subhalo_lengths if cutout.kind == "halo" else None
+        row, satellites = rows[i], record.satellite_rows if cutout.kind == "halo" else None
         stored_center = row["position"] / cutout.header.kpc
         prepared.append(
-            CutoutHalo(cutout, row["halo_id"], stored_center, row["r200c"], row["r500c"], own, settings)
+            CutoutHalo(
+                cutout, row["halo_id"], stored_center, row["r200c"], row["r500c"], satellites, settings
+            )
         )
         prepared[-1].check_fields()
     return Sample(prepared, records, known, notes)
@@ -120,9 +122,10 @@ def _place(cutout: Cutout, record: Record, center: Any, r200c: Any) -> dict[str,
     if r200c is not None:
         if not (isinstance(r200c, Real) and 0 < float(r200c) < header.stored_box_size):
             raise InputError(f"r200c is {r200c!r}. Give a plain number of comoving kpc/h, as {path} uses.")
-        if not np.isclose(r200c * header.kpc, sizes["r200c"], rtol=1e-3):
+        radius = float(r200c) * header.kpc
+        if not np.isclose(radius, sizes["r200c"], rtol=1e-3):
             sizes["m200c"] = np.nan
-        sizes["r200c"] = r200c * header.kpc
+        sizes["r200c"] = radius
     if center is None and not record.entries:
         raise InputError(
             f"{path} is a cutout, which has no centre or R200c. Give --branch or --entry for {cutout.label}, "
@@ -167,7 +170,7 @@ def _fitted_settings(
         raise InputError(
             f"{cutouts[0].paths[0]} holds one subhalo, so no others can be kept. Give a halo's cutout."
         )
-    blind = cutouts[0].kind == "halo" and any(record.subhalo_lengths is None for record in records)
+    blind = cutouts[0].kind == "halo" and any(record.satellite_rows is None for record in records)
     if blind and not settings.keep_subhaloes:
         notes.append(
             "Shapes include the satellites, as with --keep-subhaloes, because the central subhalo's length "

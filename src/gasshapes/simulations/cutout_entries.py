@@ -46,9 +46,15 @@ class Record:
         return next((entry.subhalo_id for entry in self.entries if entry.subhalo_id is not None), -1)
 
     @property
-    def subhalo_lengths(self) -> np.ndarray | None:
-        """The subhalo's number of particles of each type."""
-        return next((entry.lengths["subhalo"] for entry in self.entries if "subhalo" in entry.lengths), None)
+    def satellite_rows(self) -> np.ndarray | None:
+        """The start and stop (rows) of the satellites among the group's particles of each type.
+
+        The central comes before them. Unbound particles come after, and count among them if nothing tells.
+        """
+        lengths = {whole: counts for entry in self.entries for whole, counts in entry.lengths.items()}
+        if "subhalo" not in lengths:
+            return None
+        return np.array([lengths["subhalo"], lengths.get("bound", np.full(6, np.iinfo(int).max))])
 
     def sizes(self, header: Header) -> dict[str, float]:
         """Return m200c, r200c and their siblings in Msun and kpc. A satellite has none of its own."""
@@ -137,7 +143,8 @@ def _mismatch(entry: Entry, cutout: Cutout) -> str | None:
         return f"at that snapshot it describes {cutout.kind} {number}"
     if cutout.kind == "halo" and not entry.central:
         return "it does not describe that group's central"
-    for whole, lengths in entry.lengths.items():
+    for whole in sorted(entry.lengths.keys() - {"bound"}):
+        lengths = entry.lengths[whole]
         for kind in cutout.counts.keys() - {2}:  # A subhalo's JSON does not count low-resolution particles.
             surplus = lengths[kind] - cutout.counts[kind]
             if surplus and (whole == cutout.kind or (surplus < 0) == (whole == "halo")):

@@ -69,7 +69,7 @@ def download(
         if not cutouts:
             return download_snapshot(api, remote, folder, fields, min_m500c, workers, dry_run)
         if haloes is None:
-            haloes = heavy_haloes(api, remote, min_m500c, workers)
+            haloes = heavy_haloes(api, remote, min_m500c)
         return download_cutouts(
             api, remote, folder, fields, _ids(haloes, remote.rows["Group"]), workers, dry_run
         )

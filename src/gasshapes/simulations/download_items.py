@@ -34,6 +34,7 @@ class Remote:
     snapshots: list[dict[str, Any]]  # the reply that lists them all
     times: np.ndarray
     header: dict[str, float]  # as a file's header would have it
+    softening: dict[str, float]  # as a file's parameters would have it; c_vir is fitted outside it
     dark_mass: float
     chunks: int
     totals: dict[int, int]  # of the particle types that the snapshot has
@@ -57,6 +58,11 @@ class Remote:
             return cls(
                 *(run, number, snapshots, times),
                 header={name: float(about[key]) for name, key in names.items()} | {"Time": times[number]},
+                softening={
+                    "SofteningTypeOfPartType1": 1,
+                    "SofteningComovingType1": float(about["softening_dm_comoving"] or 0),
+                    "SofteningMaxPhysType1": float(about["softening_dm_max_phys"] or 0),
+                },
                 dark_mass=float(about["mass_dm"]),
                 chunks=int(about["num_files_snapshot"]),
                 totals={kind: count for kind, count in totals.items() if count},
@@ -82,6 +88,7 @@ class Remote:
             _size(fields, self.totals) / self.chunks,
             partial(self._check_chunk, fields),
             _datasets(fields),
+            parameters=self.softening,
         )
 
     def cutout(self, halo: int, lengths: np.ndarray, fields: Fields, folder: Path) -> Item:
@@ -104,7 +111,7 @@ class Remote:
 
         size = self.rows[table] * _ROW_BYTES.get(name, _OTHER_ROW_BYTES)
         resource = f"{self.run}/files/groupcat-{self.number}/?{table}={name}"
-        return Item(resource, folder / f".{name}.hdf5", size, check)
+        return Item(resource, folder / f".{name}.hdf5", size, check, frozenset([f"{table}/{name}"]))
 
     def branch(self, subhalo: int, folder: Path) -> Item:
         """Return a subhalo's main branch. Some subhaloes are in no tree."""

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,8 +31,17 @@ class Item:
     target: Path
     size: float  # an estimate
     check: Callable[[Path], None]
-    datasets: frozenset[str] = frozenset()  # of particles that the request names
+    datasets: frozenset[str] = frozenset()  # those that the request names
     optional: bool = False
+    parameters: dict[str, float] = field(default_factory=dict)
+
+    def accept(self, path: Path) -> None:
+        """Check a file just fetched, and give it the run's parameters if the server left them out."""
+        self.check(path)
+        if self.parameters:
+            with h5py.File(path, "r+", locking=False) as file:
+                if "Parameters" not in file:
+                    file.create_group("Parameters").attrs.update(self.parameters)
 
     def is_missing(self) -> bool:
         """Whether it must be fetched. A file in its place that holds anything it would not is refused."""
@@ -92,7 +101,7 @@ def fetch(api: Api, items: Sequence[Item], description: str, workers: int) -> No
 
             keep_damaged(item.target)
             try:
-                api.save(item.resource, item.target, item.check, report)
+                api.save(item.resource, item.target, item.accept, report)
             except NotFoundError:
                 if not item.optional:
                     raise

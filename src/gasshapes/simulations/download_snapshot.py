@@ -70,7 +70,7 @@ def _join_columns(remote: Remote, columns: Sequence[Item], target: Path) -> None
         for word, table in (("Ngroups", "Group"), ("Nsubgroups", "Subhalo")):
             header[f"{word}_ThisFile"] = header[f"{word}_Total"] = remote.rows[table]
         for column in columns:
-            name = column.resource.partition("?")[2].replace("=", "/")
+            name = min(column.datasets)
             with open_hdf5(column.target) as file:
                 joined[name] = file[name][:]
     for column in columns:

@@ -15,6 +15,8 @@ from gasshapes.simulations.groups import GROUP_FIELDS
 from gasshapes.simulations.header import Header
 
 SIZE_FIELDS = tuple(name for name in GROUP_FIELDS if name.startswith("Group_"))
+# `download` adds this to a group's entry: SubhaloLenType summed over its subhaloes.
+BOUND_LENGTHS = "GroupBoundLenType"
 _LARGEST_JSON = 2**26
 
 
@@ -25,7 +27,7 @@ class Entry:
     path: Path
     position: np.ndarray
     sizes: dict[str, float]  # the group's masses and radii, which for a satellite are its host's
-    lengths: dict[str, np.ndarray]  # particles of each type in the "halo" and in the "subhalo"
+    lengths: dict[str, np.ndarray]  # particles of each type in the "halo", the "subhalo", and "bound" to any
     halo_id: int | None
     subhalo_id: int | None
     central: bool | None
@@ -39,7 +41,7 @@ class Entry:
             return int(fields[name]) if name in fields else None
 
         is_group = "SubhaloPos" not in fields
-        lengths = {"halo": "GroupLenType", "subhalo": "SubhaloLenType"}
+        lengths = {"halo": "GroupLenType", "subhalo": "SubhaloLenType", "bound": BOUND_LENGTHS}
         return cls(
             path,
             position=np.array(fields["GroupPos" if is_group else "SubhaloPos"], float).reshape(3),
