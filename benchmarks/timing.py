@@ -1,5 +1,7 @@
 """How every benchmark times a call and prints its figures."""
 
+import subprocess
+import sys
 import time
 
 
@@ -20,3 +22,19 @@ def print_table(title, rows):
     for line in lines:
         cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in line)
         print("|", " | ".join(cells), "|", flush=True)
+
+
+def run_command(*arguments):
+    """Run `gasshapes ...`, and return its wall time in seconds and its peak resident bytes."""
+    # A child starts with the peak of its parent, so a small process stands between.
+    watcher = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = [sys.executable, "-c", watcher, sys.executable, "-m", "gasshapes", *arguments]
+    run = subprocess.run(line, capture_output=True, text=True)
+    if run.returncode:
+        raise RuntimeError(run.stderr)
+    seconds, peak = map(float, run.stdout.split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024)
