@@ -94,6 +94,10 @@ def test_a_point_on_an_edge_counts_once():
     positions = np.concatenate([on_axes * radius for radius in (0.0, 0.3, 0.7, 1.1)])
     fit = shape_profile(positions, [0, 0.3, 0.7, 1.1, 2], preset="pynbody", iterations=1)
     assert_array_equal(fit.count, 60)
+    # These tensors are exactly round, and still have axes.
+    assert_allclose(
+        fit.axes[1:] @ fit.axes[1:].swapaxes(1, 2), np.broadcast_to(np.eye(3), (3, 3, 3)), atol=1e-12
+    )
 
 
 def test_weights_choose_between_two_bodies(rich, edges):

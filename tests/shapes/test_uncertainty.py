@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from reference.shapes import Halo, power_law
 
-from gasshapes import shape_profile
+from gasshapes import projected_profile, shape_profile
 
 EDGES = np.exp(0.184 * np.arange(61))
 
@@ -45,3 +45,20 @@ def test_a_sphere_never_reads_exactly_round(rng):
         Halo(1.0, 1.0, density=power_law(3), inner=1, outer=EDGES[-1]).sample(30_000, rng), EDGES
     )
     assert ((fit.s < fit.q) & (fit.q < 1)).all()
+
+
+@pytest.mark.parametrize("ratio", [0.6, 1.0])
+def test_projected_bars_cover_the_truth(rng, ratio):
+    halo = Halo(0.5, ratio, density=power_law(3), inner=1, outer=EDGES[-1])
+    fits = [projected_profile(halo.sample(6000, rng), EDGES[10:-15]) for _ in range(100)]
+    assert 0.60 <= np.mean([np.abs(fit.s - ratio) <= fit.s_error for fit in fits]) <= 0.80
+
+
+def test_bars_hold_for_weights_that_fall_steeply(rng):
+    """As X-ray weights do: here by a factor of 1e7 across the bins."""
+    halo, hits = Halo(0.6, 0.8, density=power_law(3), inner=1, outer=EDGES[-1]), []
+    for _ in range(60):
+        positions = halo.sample(18_000, rng)
+        weights = np.linalg.norm(positions / [1, 0.8, 0.6], axis=1) ** -1.8
+        hits.append(covered(shape_profile(positions, EDGES[5:-5], weights), 0.6, 0.8))
+    assert 0.60 <= np.mean(hits) <= 0.76
