@@ -7,7 +7,7 @@ import numpy as np
 
 from gasshapes.compiled import kernel
 from gasshapes.matrices import Matrix, eigenvectors, inner_kernel
-from gasshapes.shapes.cloud import Cloud, Sorted, effective_count
+from gasshapes.shapes.cloud import Sorted, effective_count
 from gasshapes.shapes.clumps import has_collapsed
 from gasshapes.shapes.definition import MOST_ITERATIONS
 from gasshapes.shapes.ellipsoid import ellipsoid_of, mismatch, strain, unit_tensor
@@ -123,20 +123,11 @@ def _fit_halo(cloud: Sorted, edges: np.ndarray, rule: Rule, history: np.ndarray,
                 out[i, 7 + 3 * row], out[i, 8 + 3 * row], out[i, 9 + 3 * row] = verdict.axes[row]
 
 
-def fit_bins(cloud: Cloud, edges: np.ndarray, complete: np.ndarray, options: tuple) -> np.ndarray:
-    """Return (haloes, bins, 16) numbers in the order of `_fit_halo`. `options` are the fields of a `Rule`."""
-    # Allocating here spares numba the compilation of numpy's constructors.
-    out = np.full((len(edges), edges.shape[1] - 1, 16), np.nan)
+@kernel()
+def fit_bins(arrays: tuple, edges: np.ndarray, complete: np.ndarray, options: tuple, out: np.ndarray) -> None:
+    """Fill `out` (haloes, bins, 16) from a cloud's arrays and the fields of a `Rule`."""
+    particles, buckets, extents, d = arrays
     scratch, history = np.empty((2, BLOCK), np.float32), np.empty((MOST_ITERATIONS, 2))
-    _fit_haloes(cloud.arrays, edges, complete, options, (scratch, history), out)
-    return out
-
-
-@kernel(_nrt=False, no_cfunc_wrapper=True)
-def _fit_haloes(
-    arrays: tuple, edges: np.ndarray, complete: np.ndarray, options: tuple, work: tuple, out: np.ndarray
-) -> None:
-    (particles, buckets, extents, d), (scratch, history) = arrays, work
     for i in range(len(out)):
         # An edge that lies on the complete sphere may have been rounded past it.
         radius = complete[i] * (1 + 1e-6)

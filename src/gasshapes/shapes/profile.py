@@ -92,7 +92,8 @@ def measure_shapes(
     and every array of the result gains a first axis.
     """
     edges = np.array(edges, np.float64, order="C", ndmin=2)
-    out = fit_bins(cloud, edges, np.full(len(edges), complete_radius, np.float64), _rule(definition))
+    out = np.full((len(edges), edges.shape[1] - 1, 16), np.nan)
+    fit_bins(cloud.arrays, edges, np.full(len(edges), complete_radius, np.float64), _rule(definition), out)
     if cloud.single:
         edges, out = edges[0], out[0]
     code, count, width, s, q, s_error, q_error = (out[..., column] for column in range(7))
