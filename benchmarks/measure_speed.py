@@ -70,6 +70,18 @@ def time_mock(folder, particles, haloes, repeats):
     }
 
 
+def projection(seconds_per_particle):
+    """Scale to 2 × 2500³ particles: gas with float64 coordinates and masses, dark matter with velocities."""
+    particles, size = 2 * 2500**3, 2500**3 * ((24 + 4) + (24 + 12))
+    return {
+        "particles": f"{particles:.2e}",
+        "ns per particle, 1 thread": 1e9 * seconds_per_particle,
+        "core-minutes": particles * seconds_per_particle / 60,
+        "to read, TB": size / 1e12,
+        "minutes to read at 1 GB/s": size / 1e9 / 60,
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--particles", type=float, default=2e8, help="of the larger mocks")
@@ -84,6 +96,9 @@ def main():
     small, large, crowded = (row["ns per particle, 2 threads"] for row in rows)
     growth = {"10x the particles": large / small, f"{many:,} haloes for 500": crowded / large}
     print_table("Growth of the time per particle", [growth])
+    print_table(
+        "TNG300-1, projected from the second mock", [projection(rows[1]["1 thread, s"] / options.particles)]
+    )
 
 
 if __name__ == "__main__":

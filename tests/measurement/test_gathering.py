@@ -137,6 +137,7 @@ def test_group_members_alone_leave_the_outer_shells_incomplete(tmp_path):
     outer = catalog.edges[1:] > 0.8
     assert (catalog["status_gas"][:, outer] == "incomplete").all()
     assert np.isnan(catalog["rho_dm"][:, outer]).all()
+    assert (catalog["status_potential"] == "incomplete").all()
     assert np.isfinite(catalog["s_dm"][:, 8]).all()
 
 

@@ -81,13 +81,11 @@ def _dark_extras(haloes: Haloes, edges: np.ndarray, settings: Settings) -> Measu
     dark = haloes.species["dm"]
     inner = haloes.species.get("dm_virial", dark)
     ahf = _enclosed(Cloud(*inner.points, ranges=inner.ranges()), haloes.r200c, FINDERS["ahf"], haloes)
-    dark, radii = (
-        _thinned(dark, haloes, "dm", settings, subhaloes=True),
-        np.outer(haloes.r200c, settings.centers),
-    )
-    potential = potential_shapes(
-        *dark.points, dark.ranges(), radii, edges[:, -1].copy(), haloes.complete_radius
-    )
+    dark = _thinned(dark, haloes, "dm", settings, subhaloes=True)
+    radii, outer = np.outer(haloes.r200c, settings.centers), edges[:, -1].copy()
+    # Matter out to the last edge pulls on every radius, so the input must cover it all.
+    complete = np.where(outer <= haloes.complete_radius * (1 + 1e-6), np.inf, 0)
+    potential = potential_shapes(*dark.points, dark.ranges(), radii, outer, complete)
     return {"ahf": ahf, "potential": potential}
 
 
