@@ -1,8 +1,8 @@
 """The paper's whole study, as data."""
 
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from os import PathLike as OsPath
 from pathlib import Path
 from typing import Any
 
@@ -89,11 +89,6 @@ def study(
     )
     scores, values = matching.compare(plan, first, fits, attributions, seed, choices.omitted)
     resolution = resolution_table(plan, first, ranks)
-    sources = catalogs if isinstance(catalogs, list | tuple) else [catalogs]
-    paths = [source for source in sources if isinstance(source, str | OsPath)]
-    used = {"recipe": settings.recipe, "parameters": settings.recipes[settings.recipe].parameters}
-    step = provenance("study", paths, **used, seed=int(seed), test_fraction=TEST_FRACTION)
-    step["versions"]["xgboost"] = xgboost.__version__
     return Study(
         catalogs=opened,
         train=train,
@@ -117,7 +112,7 @@ def study(
         matching_values=values,
         notes=choices.notes,
         omitted=choices.omitted | _missing_controls(plan, first, resolution),
-        provenance=step,
+        provenance=_provenance(catalogs, plan, settings),
     )
 
 
@@ -135,3 +130,24 @@ def _missing_controls(plan: Plan, catalog: Catalog, resolution: Table) -> dict[s
             "of the importance of mass may come from resolution and not from physics."
         )
     return missing
+
+
+def _provenance(sources: Any, plan: Plan, settings: Settings) -> dict[str, Any]:
+    given = sources if isinstance(sources, list | tuple) else [sources]
+    recipe = settings.recipes[settings.recipe]
+    step = provenance(
+        "study",
+        [source for source in given if isinstance(source, str | os.PathLike)],
+        recipe=recipe.name,
+        parameters=recipe.parameters,
+        seed=int(recipe.seed),
+        test_fraction=TEST_FRACTION,
+        targets=plan.profiles + plan.scalars,
+        features=list(plan.feature_sets),
+        bins=plan.bins,
+        mass=plan.mass,
+        concentration=plan.concentration,
+        dark_shapes=plan.dark_shapes,
+    )
+    step["versions"]["xgboost"] = xgboost.__version__
+    return step

@@ -23,6 +23,7 @@ from gasshapes.report.panels import (
     name_rows,
     place_grid,
     running_band,
+    scatter,
 )
 from gasshapes.report.style import (
     BLACK,
@@ -42,6 +43,7 @@ from gasshapes.report.text import number, percent
 
 _COLORS = dict(zip(FEATURE_SETS, (RED, GREEN, PURPLE, SKY, BLUE, BLACK, GREY, ORANGE), strict=True))
 _DASHES = dict(zip(FEATURE_SETS, (":", "--", "-.", "--", "-", ":", "-.", "-"), strict=True))
+_FEW_HALOES = 40  # under which each is drawn, because percentiles say little
 _HEADLINE_SETS = ("halo", "halo+baryons")
 
 
@@ -61,8 +63,10 @@ def plot_rmse(study: Study, target: str, axis: Axes, features: Sequence[str] | N
 
 
 def _style(study: Study, features: str) -> dict[str, str]:
-    spare = PALETTE[list(study.plan.feature_sets).index(features) % len(PALETTE)]
-    return {"color": _COLORS.get(features, spare), "linestyle": _DASHES.get(features, "-")}
+    plan = study.plan
+    like = {plan.fullest: "everything", plan.main: "dm"}.get(features, features)
+    spare = PALETTE[list(plan.feature_sets).index(features) % len(PALETTE)]
+    return {"color": _COLORS.get(like, spare), "linestyle": _DASHES.get(like, "--")}
 
 
 def _plot_scores(axis: Axes, rows: Table, name: str, band: bool, **style: Any) -> None:
@@ -148,7 +152,7 @@ def relative_rmse(subject: Subject) -> Drawing | None:
             best["radius"], ratio, label=legend_label(set_name(name)), marker=marker, **_style(study, name)
         )
     radius_axis(axes[0])
-    name_axes(axes[0], "⟦r⟧ / ⟦r200c⟧", f"RMSE / RMSE of “{set_name(plan.fullest)}”")
+    name_axes(axes[0], "⟦r⟧ / ⟦r200c⟧", f"Relative RMSE of {short_name(subject.profile)}")
     axes[0].legend(loc="center left", bbox_to_anchor=(1.01, 0.5))
 
     def ratios(name: str) -> str:
@@ -161,7 +165,7 @@ def relative_rmse(subject: Subject) -> Drawing | None:
     named = [
         name for name in dict.fromkeys([next(iter(plan.feature_sets)), plan.main]) if name != plan.fullest
     ]
-    opening = f"RMSE of {subject.name} for each feature set, over that of the largest set."
+    opening = f"RMSE of {subject.name} for each feature set, over that of “{set_name(plan.fullest)}”."
     return Drawing(axes[0].figure, " ".join([opening, *(ratios(name) + "." for name in named)]))
 
 
@@ -195,7 +199,7 @@ def recipes(subject: Subject) -> Drawing:
 def bias(subject: Subject) -> Drawing:
     """The error of predictions against the true and against the predicted value."""
     study, plan = subject.study, subject.plan
-    axes, spreads = place_grid(subject, subject.places, 2, 1.7, sharey=True), {}
+    axes, spreads = place_grid(subject, subject.places, 2, 1.85, sharey=True), {}
     models = {name: study.predictions[name, study.recipe] for name in (plan.fullest, plan.main)}
     shown = [
         np.append(at.values(study.test), model[at]) for at in subject.places for model in models.values()
@@ -225,9 +229,12 @@ def plot_errors(
 ) -> float:
     """Draw errors against the true and the predicted value, and return half their central 68 % range."""
     errors = np.log10(predicted / true) if ratio else predicted - true
+    axes[1].sharex(axes[0])
     words = "⟦log10⟧(predicted / true)" if ratio else "Predicted − true"
     for axis, values, kind in zip(axes, (true, predicted), ("True", "Predicted"), strict=True):
         axis.axhline(0, color=GREY, linewidth=0.6, zorder=0)
         running_band(axis, scale(values), errors, **style)
+        if np.isfinite(errors).sum() < _FEW_HALOES:
+            scatter(axis, scale(values), errors, color=style["color"])
         name_axes(axis, f"{kind} {scale.label}", words)
     return float(np.ptp(np.nanpercentile(errors, [16, 84])) / 2)

@@ -98,7 +98,7 @@ def summary(subject: Subject) -> str:
     scores = {place: subject.scores(place, plan.fullest) for place in subject.places}
     errors = {at: f"{number(row['rmse'])} ({number(row['rmse_mean'])})" for at, row in scores.items()}
     leaders = {
-        at: rankings.leader(subject.ranking(at, plan.fullest)) if row["beats_mean"] else "unknown"
+        at: rankings.leader(subject.ranking(at, plan.fullest)) if row["beats_mean"] else "unclear"
         for at, row in scores.items()
     }
     return (
@@ -114,8 +114,9 @@ def warnings(study: Study) -> list[str]:
     suspect = select(study.resolution, suspect=True)
     if suspect:
         said.append(
-            f"{rankings.SUSPECT} for {_places(study, suspect)}. Few particles read too flat, and light "
-            f"haloes have few. To tell the two apart, measure with --equal-counts and study that catalogue."
+            f"{rankings.SUSPECT} for {_places(study, suspect)}, in one feature set or more. Few particles "
+            f"read too flat, and light haloes have few. To tell the two apart, measure with --equal-counts "
+            f"and study that catalogue."
         )
     if weak := select(study.accuracy, features=plan.main, recipe=study.recipe, beats_mean=False):
         said.append(

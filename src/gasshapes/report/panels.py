@@ -58,7 +58,7 @@ def grid(
     for axis in axes.flat:
         axis.xaxis.set_major_locator(MaxNLocator(4 if columns > 2 else 6, steps=[1, 2, 5, 10]))
         axis.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axis.ticklabel_format(scilimits=(-4, 4), useMathText=True)
+        axis.ticklabel_format(scilimits=(-4, 4), useMathText=True, useOffset=False)
     return axes
 
 

@@ -34,7 +34,7 @@ def leader(ranking: Table) -> str:
     """Of the features clear of the noise, return the one with most importance that others do not cancel."""
     clear = ranking[ranking["above_noise"]]
     if not clear:
-        return "none"
+        return "unclear"
     first = clear[np.argmax(clear["net"])]
     return symbol(first["feature"]) + " (largely cancelled)" * int(first["cancelled"])
 
@@ -48,7 +48,7 @@ def suspicion(subject: Subject, table: Table) -> str:
 def plot_bars(
     axis: Axes, rows: Table, color: str, label: str, offset: float = 0, height: float = 0.7
 ) -> None:
-    """Draw importances with their errors and floors, hatching those that are cancelled."""
+    """Draw importances, errors and floors, hatched if cancelled and pale if not clear of the noise."""
     places = np.arange(len(rows)) + offset
     axis.barh(places, rows["importance"], height, color=color, label=legend_label(label))
     if (cancelled := np.asarray(rows["cancelled"])).any():
@@ -61,6 +61,8 @@ def plot_bars(
         axis.barh(
             places[cancelled], rows["importance"][cancelled], height, label="Cancelled by others", **hatched
         )
+    unclear = ~np.asarray(rows["above_noise"])
+    axis.barh(places[unclear], rows["importance"][unclear], height, color="white", alpha=0.65, linewidth=0)
     axis.errorbar(rows["importance"], places, xerr=rows["error"], fmt="none", ecolor=BLACK, elinewidth=0.7)
     veil: dict[str, Any] = {"facecolor": FLOOR_COLOR, "alpha": 0.75, "edgecolor": GREY, "linewidth": 0.4}
     axis.barh(places, rows["floor"], height, label="Pure noise", **veil)
@@ -83,6 +85,7 @@ def bars(subject: Subject, features: str | None = None) -> Drawing:
         f"Importance of the features of “{set_name(features)}” for {subject.name}, with bootstrap errors. "
         + "A profile counts as the sum of its bins. " * bool(subject.profile)
         + "Grey is the most that pure noise gains when it is added and the model is fitted again. "
+        + "Pale bars are not clear of it, or the test haloes do not confirm them. "
         + f"A hatched feature is {CANCELLED}. " * any(rows["cancelled"].any() for rows in shown)
         + f"The leading feature is {subject.at_places({at: leader(rows) for at, rows in rankings.items()})}."
     )
@@ -156,9 +159,9 @@ def particle_counts(subject: Subject) -> Drawing | None:
         radius_axis(axis)
     legend_below(left.figure, axes)
     verdict = (
-        f"{SUSPECT} at {len(suspect)} of {len(rows)} radii."
+        f"{SUSPECT} in “{set_name(subject.plan.main)}” at {len(suspect)} of {len(rows)} radii."
         if suspect
-        else "At no radius does mass matter in a way that counts could explain."
+        else f"At no radius could counts explain why mass matters to “{set_name(subject.plan.main)}”."
     )
     return Drawing(
         left.figure,

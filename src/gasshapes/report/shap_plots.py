@@ -17,6 +17,7 @@ _MOST_ROWS = 8
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [BLUE, "#C8C8C8", RED]).with_extremes(
     bad="black"
 )
+_SUMS = " A profile's summed SHAP value is shown against its most important bin."
 _BRACKETS = " Brackets give the radius in ⟦r200c⟧, or for ⟦gamma⟧ the epoch."
 
 
@@ -37,7 +38,7 @@ def beeswarm(subject: Subject) -> Drawing:
         names = [_name(subject, attribution, index) for index in leaders]
         name_rows(axis, names)
         name_axes(axis, subject.shap_label("SHAP value"))
-        axis.locator_params(axis="x", nbins=2 if len(axes) > 2 else 5)
+        axis.locator_params(axis="x", nbins=2 if len(axes) > 2 else 5, steps=[1, 2, 3, 4, 5, 10])
         slope = rank_correlation(data[0], values[0])
         trends[place] = f"{'rises' if slope > 0.3 else 'falls' if slope < -0.3 else 'varies'} with {names[0]}"
     bar = axes[0].figure.colorbar(ScalarMappable(cmap=_LOW_TO_HIGH), ax=axes, aspect=35, pad=0.01)
@@ -88,9 +89,9 @@ def dependence(subject: Subject) -> Drawing:
         ranges[place] = f"{number(spread)} through {symbol(ranking['feature'][0])}"
     return Drawing(
         axes[0, 0].figure,
-        f"How the two most important features move the predicted {subject.name}. A profile's summed SHAP "
-        f"value is shown against its most important bin.{_BRACKETS * bool(subject.profile)} Grey features "
-        f"lie within the noise. Over the central 90 % of haloes the prediction moves by "
+        f"How the two most important features move the predicted {subject.name}."
+        f"{(_SUMS + _BRACKETS) * bool(subject.profile)} Grey marks a feature that is not clear of the noise. "
+        "Over the central 90 % of haloes the prediction moves by "
         f"{subject.at_places(ranges)}.",
     )
 

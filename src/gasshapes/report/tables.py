@@ -1,6 +1,7 @@
 """The report's tables, and how they are written as CSV and LaTeX."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
@@ -150,7 +151,7 @@ def _range_row(subject: Subject, ranking: Table) -> dict[str, Any]:
         )
         row[place] = f"{symbol(entry['feature'])} {''.join(compress(_MARKS, flags))}".strip()
         row |= {place + part: entry[column] for part, column in _PARTS.items()}
-    if subject.in_paper:
+    if subject.in_paper and published.LEADING_FEATURES.keys() & set(subject.plan.ranked):
         papers = dict(zip(published.RADIAL_RANGES, published.LEADING_FEATURES.get(name, ()), strict=False))
         row[PAPER + "first two"] = ", ".join(map(symbol, papers.get((low, high), "–")))
     return row
@@ -188,7 +189,7 @@ def matching(subject: Subject) -> Listing | None:
 
 def builtin(subject: Subject) -> Listing:
     """How XGBoost's own importances rank the features, against SHAP."""
-    rows, agreeing = [], dict[str, int]()
+    rows, agreeing = [], Counter[str]()
     for place in subject.places:
         source = select(subject.study.builtin, **place._asdict())
         row = {"Model": symbol(place.target) + subject.where(place) * (place.target == subject.profile)}
@@ -196,14 +197,12 @@ def builtin(subject: Subject) -> Listing:
         for entry in source:
             measure = entry["measure"].replace("_", " ").capitalize()
             row |= {f"{measure}: first": symbol(entry["first"]), f"{measure}: Spearman": entry["spearman"]}
-            agreeing[measure.lower()] = agreeing.get(measure.lower(), 0) + (
-                entry["first"] == entry["shap_first"]
-            )
+            agreeing[measure.lower()] += int(entry["first"] == entry["shap_first"])
         rows.append(row)
     caption = (
         f"XGBoost's built-in importances against SHAP, for recipe paper with "
         f"“{set_name(subject.plan.main)}”: each measure's first feature, and the rank correlation of its "
-        f"order with SHAP's. Of {len(rows)} model{'s' * (len(rows) > 1)}, the first feature is SHAP's in "
-        f"{joined(f'{count} by {measure}' for measure, count in agreeing.items())}."
+        f"order with SHAP's. The two agree on the first feature in "
+        f"{joined(f'{count} of {len(rows)} by {measure}' for measure, count in agreeing.items())}."
     )
     return Listing(from_rows(rows), caption, {name: decimal for name in rows[0] if "Spearman" in name})

@@ -68,7 +68,9 @@ def as_html(text: str) -> Markup:
 
 def as_latex(text: str) -> str:
     """Return the text for a LaTeX document."""
-    return _render(text, lambda words: words.translate(_LATEX), "${}$".format)
+    return _render(
+        text, lambda words: "-{}-".join(part.translate(_LATEX) for part in words.split("--")), "${}$".format
+    )
 
 
 def as_label(text: str) -> str:
