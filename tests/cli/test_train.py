@@ -32,6 +32,16 @@ def test_train_with_a_dark_twin(command, catalogue, tmp_path):
     assert gs.read_model(tmp_path / "m.model").meta.run == "dark"
 
 
+def test_tuned_settings_bring_their_recipe(command, catalogue, tmp_path):
+    tuning = gs.tune(gs.read_catalog(catalogue), "s_gas_500c", "finder", grid={"n_estimators": [3, 7]})
+    tuning.write(tmp_path / "tuned.json")
+    arguments = ("train", catalogue, *GLOBAL, "--tuning", tmp_path / "tuned.json", "-o", tmp_path / "m.model")
+    assert "Leave out --recipe" in command(*arguments, "--recipe", "default").err
+    assert command(*arguments).code == 0
+    model = gs.read_model(tmp_path / "m.model")
+    assert (model.recipe.name, model.booster("s_gas_500c").num_boosted_rounds()) == ("paper", 7)
+
+
 def test_bad_input_gives_one_line_and_no_output(command, catalogue, tmp_path):
     for arguments in (
         ("train", catalogue, "--features", "nothing", "-o", tmp_path / "m.model"),

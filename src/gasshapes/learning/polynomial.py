@@ -100,7 +100,7 @@ def linear_basis(
 def _size(standard: np.ndarray, combinations: np.ndarray) -> np.ndarray:
     """Return each combination's spread, but no less than if its features were independent and complete.
 
-    A feature that few haloes have varies little once filled, and scaling it up would make those few outliers.
+    A feature that few haloes have varies little once filled, and scaling it up would make them outliers.
     """
     return np.maximum((standard @ combinations).std(axis=0), np.linalg.norm(combinations, axis=0))
 
