@@ -81,7 +81,7 @@ def fit_polynomial(
 def linear_basis(
     standard: np.ndarray, quantities: Sequence[Quantity], radial_bin: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return combinations of features of at most unit spread, (features, terms), and each term's penalty group.
+    """Return combinations of features, (features, terms), of at most unit spread, and their penalty groups.
 
     Neighbouring bins of a profile share strength through smooth bumps, and the target's own radius gets
     terms of its own, so that a few numbers can say what would otherwise take all the bins.
