@@ -62,3 +62,12 @@ def test_listed_features_are_taken_as_given_except_constants():
 def test_unknown_targets_are_not_guessed():
     with pytest.raises(gs.InputError, match="--target"):
         choices("a", "b").targets(None)
+
+
+def test_baryonic_names_are_told_from_names_that_merely_contain_such_letters():
+    dark, baryonic = (
+        ["SubhaloSpin", "snapshot_age", "volume"],
+        ["SubhaloBHMass", "mbh", "T_x", "f_hot", "Mstar"],
+    )
+    sets = choices("y1", *dark, *baryonic).feature_sets(None, ["y1"])
+    assert sets == {NOT_BARYONIC: dark, ALL_COLUMNS: dark + baryonic}

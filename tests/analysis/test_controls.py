@@ -50,5 +50,5 @@ def test_mass_is_suspect_only_where_counts_could_explain_it(particles, slope, su
     row = result.resolution[0]
     assert (row["mass_rank"], row["suspect"]) == (1, suspect)
     assert row["count_mass_spearman"] == pytest.approx(1)
-    floor = np.sqrt(np.mean(result.test["s_gas_500c_error"] ** 2))
+    floor = np.median(result.test["s_gas_500c_error"])
     assert result.accuracy["measurement_error"][0] == pytest.approx(floor)

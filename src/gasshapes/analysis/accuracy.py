@@ -40,13 +40,15 @@ def _scores(place: Place, fit: dict[str, np.ndarray], train: Catalog, test: Cata
     known = np.isfinite(true)
     misses, plain_misses = (fit["prediction"] - true)[known], (np.nanmean(learnt) - true)[known]
     rmse, gain = root_mean_square(misses), plain_misses**2 - misses**2
+    errors = measurement_errors(place, test)[known]
+    errors = errors[np.isfinite(errors)]
     return {
         "count": len(misses),
         "left_out": int(np.isnan(true).sum() + np.isnan(learnt).sum()),
         "rmse": rmse,
         "rmse_error": _standard_error(misses**2) / (2 * rmse) if rmse else 0.0,
         "rmse_mean": root_mean_square(plain_misses),
-        "measurement_error": root_mean_square(measurement_errors(place, test)[known]),
+        "measurement_error": float(np.median(errors)) if len(errors) else np.nan,
         "beats_mean": bool(gain.mean() > _standard_error(gain)),
     }
 

@@ -19,7 +19,9 @@ _MASS_NAMES = (r"m_?500_?c?", r"m_?200_?c?", r"m_?200_?[mb]", r"m_?vir", r"m_?ha
 _CONCENTRATION_NAMES = (r"c_?vir", r"c_?200_?c?", r"c_?500_?c?", r"conc(entration)?")
 _MASS_FAMILY = ("m200c", "m500c", "mvir", "r200c", "r500c", "rvir")
 _BARYONIC = re.compile(
-    r"gas|star|stell|baryon|bcg|icm|cgm|sfr|bh|black|hot|cold|temp|metal|lum|xray|sz|entropy|^[lty]_?x", re.I
+    r"gas|star(?!t)|stell|baryon|bcg|sfr|black|metal|xray|entropy|(?-i:BH)"
+    r"|(?<![a-z])[mfy]?(icm|cgm|bh|hot|cold|temp|lum|sz)|^[lty]_?x",
+    re.I,
 )
 _SHAPE = re.compile(
     r"(^|_)[sq](_|$|gas)|gas[sq]$|[bc]_?(to|over)?_?a(_|$)|ellip|triax|shape|axis|spher", re.I
@@ -87,7 +89,7 @@ class Choices:
     def dark_shape(self, target: str, given: dict[str, str | None]) -> str | None:
         """Return the dark matter's counterpart of a gas axis ratio. `given` is keyed by "s" and "q"."""
         ratio = next((key for key in "sq" if target in (self.shape(key), f"{key}_gas_500c")), None)
-        # A sole target takes a sole --dm-s or --dm-q, whatever it is called.
+        # A target that is neither S nor Q takes whichever option was given, if only one was.
         options = [name for key, name in given.items() if name and ratio in (key, None)]
         if len(options) == 1:
             return self._single_number(options[0])

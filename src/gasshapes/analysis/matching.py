@@ -144,7 +144,7 @@ def _missing_rows(plan: Plan, target: str, present: list[str]) -> dict[str, str]
     too_few = f"It needs two inputs, known for {FEWEST_HALOES} training haloes."
     reasons = {} if "cam_shap" in present else {f"CAM of {target} on SHAP's first two features": too_few}
     for model, (name, column, option) in needs.items():
-        if model not in present:
+        if model not in present and column != target:
             lacking, option = ("the halo mass", "--mass") if column else (f"the {name}", option)
             unknown = f"No column is known to hold {lacking}. Name it with {option}."
             reasons[f"CAM of {target} on mass and {name}"] = too_few if column and plan.mass else unknown

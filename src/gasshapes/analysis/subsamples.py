@@ -92,7 +92,8 @@ def _mass_bins(plan: Plan, wholes: Sequence[Sample]) -> list[Sample]:
         ]
         if len(filled := [sample for sample in candidates if sample.places(plan)]) > 1:
             return filled
-    edges = np.quantile(first.masses(mass), np.linspace(0, 1, min(3, len(first) // FEWEST_HALOES) + 1))
+    masses = first.masses(mass)
+    edges = np.quantile(masses, np.linspace(0, 1, min(3, len(masses) // FEWEST_HALOES) + 1))
     edges[-1] = np.nextafter(edges[-1], np.inf)
     parts = [first.between(mass, low, high) for low, high in pairwise(edges)]
     filled = [sample for sample in parts if sample.places(plan)]

@@ -129,11 +129,11 @@ def rmse(subject: Subject) -> Drawing:
     )
     scores = [subject.scores(place, plan.fullest) for place in subject.places]
     if np.isfinite(scores[0]["measurement_error"]):
-        caption += f" The floor, the rms measurement error, is {values(plan.main, 'measurement_error')}."
-    if any(row["rmse"] + row["rmse_error"] < row["measurement_error"] for row in scores):
         caption += (
-            " Where a model lies below it, the error bars are too wide or allow for a bias that it learns."
+            f" The median measurement error, a rough floor, is {values(plan.main, 'measurement_error')}."
         )
+    if any(row["rmse"] + row["rmse_error"] < row["measurement_error"] for row in scores):
+        caption += " A model can pass it where the errors are mostly a bias, which it can learn."
     return Drawing(axes[0].figure, caption)
 
 

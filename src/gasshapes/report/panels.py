@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from gasshapes.analysis.plan import Place
-from gasshapes.report.style import COLUMN_WIDTH, PAGE_WIDTH, new_figure
+from gasshapes.report.style import COLUMN_WIDTH, PAGE_WIDTH, UNITS, new_figure
 from gasshapes.report.subject import Subject
 from gasshapes.report.text import as_label, symbol
 
@@ -39,7 +39,8 @@ class Scale:
         known = values[np.isfinite(values)]
         least, most = (float(known.min()), float(known.max())) if len(known) else (0, 0)
         if least > 0 and (most > 100 * least or not 1e-3 < most < 1e4):
-            return cls(True, f"⟦log10⟧({name} / {symbol(unit)})" if unit else f"⟦log10⟧({name})")
+            divisor = f"({unit})" if " " in unit and unit not in UNITS else symbol(unit)
+            return cls(True, f"⟦log10⟧({name} / {divisor})" if unit else f"⟦log10⟧({name})")
         return cls(False, f"{name} [{symbol(unit)}]" if unit else name)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
