@@ -65,9 +65,19 @@ def test_definitions(universe, run, options, plain, definition):
 def test_finder_shapes_and_the_potential_ignore_the_options(run, catalog):
     other = gs.measure(run, preset="pynbody", keep_subhaloes=True)
     assert other.definition("s_dm") == "pynbody, keep_subhaloes=True"
-    for name in ("rockstar", "ahf", "potential"):
+    for name in ("rockstar", "ahf", "ahf_200c", "potential"):
         np.testing.assert_allclose(other[f"s_{name}"], catalog[f"s_{name}"], 1e-3)
     assert [other.definition(f"s_{name}") for name in ("rockstar", "ahf")] == ["rockstar", "ahf"]
+
+
+@pytest.mark.parametrize(("name", "radius"), [("ahf", "rvir"), ("ahf_200c", "r200c")])
+def test_ahf_shapes_are_one_tensor_inside_their_own_radius(run, catalog, name, radius):
+    row = np.flatnonzero(catalog["halo_id"] == 0)[0]
+    positions = gs.halo_particles(run, 0).species["dm"].positions.astype(float)
+    inside = positions[np.linalg.norm(positions, axis=1) < catalog[radius][row]]
+    least, _, most = np.linalg.eigvalsh(inside.T @ inside)
+    assert catalog[f"s_{name}"][row] == pytest.approx(np.sqrt(least / most), abs=1e-4)
+    assert (catalog[f"count_{name}"][row], catalog.definition(f"s_{name}")) == (len(inside), "ahf")
 
 
 def test_stars_leave_out_the_wind(universe, run):

@@ -53,7 +53,7 @@ def test_mass_inside_r200c_equals_subfinds(real_data, name, number, tolerance):
     run = real_data / "simulations" / name
     catalog = gs.measure(run, number, edges=[0, 1])
     density = sum(catalog[column][:, 0] for column in ("rho_dm", "rho_gas", "rho_stars") if column in catalog)
-    resolved = catalog["count_ahf"] > 500
+    resolved = catalog["count_ahf_200c"] > 500
     assert resolved.any()
     mass = density * 4 / 3 * np.pi * catalog["r200c"] ** 3
     np.testing.assert_allclose(mass[resolved], catalog["m200c"][resolved], tolerance)

@@ -41,7 +41,7 @@ def test_major_axes_twist_as_planted(measured, truth, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["s_dm_500c", "q_dm_500c", "s_gas_500c", "q_gas_500c", "s_rockstar", "s_ahf"]
+    "name", ["s_dm_500c", "q_dm_500c", "s_gas_500c", "q_gas_500c", "s_rockstar", "s_ahf", "s_ahf_200c"]
 )
 def test_global_shapes(measured, truth, name):
     miss = measured[name] - truth[name]

@@ -80,13 +80,16 @@ def _dark_extras(haloes: Haloes, edges: np.ndarray, settings: Settings) -> Measu
     """Return the shapes that count subhaloes whatever the settings: AHF's, and the potential's."""
     dark = haloes.species["dm"]
     inner = haloes.species.get("dm_virial", dark)
-    ahf = _enclosed(Cloud(*inner.points, ranges=inner.ranges()), haloes.r200c, FINDERS["ahf"], haloes)
+    cloud = Cloud(*inner.points, ranges=inner.ranges())
+    apertures = {"ahf": haloes.rvir, "ahf_200c": haloes.r200c}
+    shapes = {name: _enclosed(cloud, radii, FINDERS["ahf"], haloes) for name, radii in apertures.items()}
+    del cloud
     dark = _thinned(dark, haloes, "dm", settings, subhaloes=True)
     radii, outer = np.outer(haloes.r200c, settings.centers), edges[:, -1].copy()
     # Matter out to the last edge pulls on every radius, so the input must cover it all.
     complete = np.where(outer <= haloes.complete_radius * (1 + 1e-6), np.inf, 0)
     potential = potential_shapes(*dark.points, dark.ranges(), radii, outer, complete)
-    return {"ahf": ahf, "potential": potential}
+    return {**shapes, "potential": potential}
 
 
 def _enclosed(cloud: Cloud, radii: np.ndarray, definition: ShapeDefinition, haloes: Haloes) -> ShapeProfile:

@@ -106,9 +106,9 @@ class Settings:
 
     def describe(self, shape: str) -> str:
         """Return the definition behind a family of columns, such as "dm", "gas_500c" or "rockstar"."""
-        if shape in FINDERS:
-            return shape
         species, _, variant = shape.partition("_")
+        if species in FINDERS:
+            return species
         if species == "potential":
             base = f"quadrupole inside {self.edges[-1]:g} R200c"
         elif variant == "velocity":

@@ -34,9 +34,9 @@ class Layers:
         weight = weight if reduced else weight * self.radius**2
         return _ellipsoids(self._sum(weight / weight.sum(axis=1, keepdims=True)))
 
-    def second_moments(self, radius: float) -> np.ndarray:
-        """Return Σ m x xᵀ inside a sphere."""
-        weight = self.mass * self.radius**2 * _share_inside(radius / self.radius, self.width)
+    def second_moments(self, radius: np.ndarray) -> np.ndarray:
+        """Return Σ m x xᵀ inside each halo's sphere."""
+        weight = self.mass * self.radius**2 * _share_inside(radius[:, None] / self.radius, self.width)
         return weight.sum(axis=1)[:, None] * _UNIT / 3 + self._sum(2 / 15 * self.slope * weight)
 
     def quadrupole(self, radii: np.ndarray, outer_radius: float) -> np.ndarray:
@@ -55,9 +55,9 @@ def potential_surfaces(haloes: Population, dm: Layers, radii: np.ndarray, outer_
     return _ellipsoids(quadrupole * (1.5 * radii / haloes.mass("dm", radii))[..., None])
 
 
-def sphere_surfaces(haloes: Population, dm: Layers) -> Surfaces:
-    """Return the shape of the tensor of all dark matter inside the sphere R200c, which is not iterated."""
-    moments = dm.second_moments(1.0) + _clump_moments(haloes)[:, :SATELLITES].sum(axis=1)
+def sphere_surfaces(haloes: Population, dm: Layers, radius: np.ndarray) -> Surfaces:
+    """Return the shape of the tensor of all dark matter inside a sphere that holds every satellite."""
+    moments = dm.second_moments(radius) + _clump_moments(haloes)[:, :SATELLITES].sum(axis=1)
     return _ellipsoids(moments, lengths=np.sqrt)
 
 

@@ -17,7 +17,8 @@ from gasshapes.mock.population import SATELLITES, Population, Setting, draw_popu
 from gasshapes.mock.surfaces import BINS, Surfaces, planted_surfaces
 from gasshapes.properties.relaxation import PRESSURE_SHELL
 
-_DEFINITIONS = {f"{part}_{finder}": finder for finder in ("rockstar", "ahf") for part in ("s", "q", "axes")}
+_FINDERS = {"rockstar": "rockstar", "ahf": "ahf", "ahf_200c": "ahf"}
+_DEFINITIONS = {f"{part}_{name}": _FINDERS[name] for name in _FINDERS for part in ("s", "q", "axes")}
 
 
 def mock_catalog(
@@ -103,7 +104,8 @@ def _shape_columns(haloes: Population, rvir: np.ndarray) -> dict[str, np.ndarray
         shapes[f"{species}_500c"] = layers[species].enclosed(haloes.r500c)
     shapes["potential"] = potential_surfaces(haloes, layers["dm"], bin_centers(EDGES), EDGES[-1])
     shapes["rockstar"] = layers["dm"].enclosed(rvir, reduced=True)
-    shapes["ahf"] = sphere_surfaces(haloes, layers["dm"])
+    shapes["ahf"] = sphere_surfaces(haloes, layers["dm"], rvir)
+    shapes["ahf_200c"] = sphere_surfaces(haloes, layers["dm"], np.ones(len(haloes)))
 
     columns = {
         f"{part}_{name}": getattr(shapes[name], part) for name in shapes for part in ("s", "q", "axes")
