@@ -6,14 +6,11 @@ The default size needs about 17 GB of temporary disk.
 import argparse
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import h5py
-from timing import best_time, print_table
+from timing import best_time, print_table, run_command
 
 import gasshapes as gs
 
@@ -32,19 +29,6 @@ def read_with_h5py(output):
     return count
 
 
-def run_command(output):
-    """Return the wall time and the peak resident bytes of the command, start-up and writing included."""
-    arguments = [output, "-o", output.parent / "haloes.h5", "--memory", MEMORY, "--workers", "2"]
-    # The peak is read by a small parent of its own, since a child starts with the peak of its parent.
-    watcher = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3); "
-    watcher += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    start = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", watcher, sys.executable, "-m", "gasshapes", "measure", *arguments]
-    )
-    return time.perf_counter() - start, int(peak) * (1 if sys.platform == "darwin" else 1024)
-
-
 def time_mock(folder, particles, haloes, repeats):
     output = gs.make_mock(folder, haloes, particles)
     os.sync()  # so that writing the mock back to disk is not part of the timings
@@ -54,7 +38,9 @@ def time_mock(folder, particles, haloes, repeats):
         best_time(lambda n=n: gs.measure(output, workers=n, memory=MEMORY, scratch=folder), repeats)
         for n in (1, 2)
     )
-    command, peak = run_command(output)
+    command, peak = run_command(
+        "measure", output, "-o", folder / "haloes.h5", "--memory", MEMORY, "--workers", "2"
+    )
     shutil.rmtree(folder)
     return {
         "particles": f"{count:.0e}",

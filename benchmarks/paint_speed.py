@@ -7,15 +7,12 @@ Streaming 1e7 haloes needs about 4 GB in the temporary folder.
 
 import argparse
 import logging
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import xgboost
-from timing import best_time, print_table
+from timing import best_time, print_table, run_command
 
 import gasshapes as gs
 from gasshapes.catalog.formats import write_catalog
@@ -52,24 +49,6 @@ def beside_xgboost(train, population, features, count):
     return rows
 
 
-def run_command(model, catalog, output):
-    """Return the wall time and peak memory of `gasshapes paint`."""
-    # A child's peak starts from its parent's, so a small process stands between.
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-m", "gasshapes", "paint", model, catalog, "-o", output]
-    start = time.perf_counter()
-    peak = int(
-        subprocess.run([sys.executable, "-c", measure, *command], check=True, capture_output=True).stdout
-    )
-    return {
-        "wall (s)": time.perf_counter() - start,
-        "peak (GB)": peak / (1e9 if sys.platform == "darwin" else 1e6),
-    }
-
-
 def streaming(train, population, count):
     model = gs.train(train, features="finder")
     population, rows = only_features(population, model), []
@@ -81,7 +60,8 @@ def streaming(train, population, count):
             write_catalog(
                 (tiled(population, min(500_000, size - start), start) for start in starts), paths[1]
             )
-            rows.append({"haloes": size} | run_command(*paths))
+            seconds, peak = run_command("paint", *paths[:2], "-o", paths[2])
+            rows.append({"haloes": size, "wall (s)": seconds, "peak (GB)": peak / 1e9})
     return rows
 
 
