@@ -98,11 +98,25 @@ def test_a_smooth_disc_or_needle_is_a_shape(rng, method, s, q):
     assert_allclose(shape_profile(positions, np.geomspace(0.5, 2, 8), method=method).s, s, rtol=0.25)
 
 
-@every_definition
-def test_clumpy_illustris_gas_never_passes_as_flat(real_data, options):
+@pytest.fixture
+def illustris_gas(real_data):
     with h5py.File(real_data / "tng/cutouts/Illustris-3_snap85_gas/cutout_185.hdf5") as file:
-        positions, masses = file["PartType0/Coordinates"][:], file["PartType0/Masses"][:]
-    center = (11013.309, 51469.59, 47748.1)
+        return file["PartType0/Coordinates"][:], file["PartType0/Masses"][:], (11013.309, 51469.59, 47748.1)
+
+
+@pytest.mark.parametrize("method", ["adaptive", "shell", "paper", "enclosed"])
+def test_illustris_knots_never_pass_wherever_the_edges_fall(illustris_gas, method):
+    positions, masses, center = illustris_gas
+    for weights in (masses, None):
+        for r200c in 878.43 * np.array([0.9, 0.93, 0.96, 1, 1.05, 1.08]):
+            assert not (
+                shape_profile(positions, EDGES[:10] * r200c, weights, center, method=method).s < 0.3
+            ).any()
+
+
+@every_definition
+def test_clumpy_illustris_gas_never_passes_as_flat(illustris_gas, options):
+    positions, masses, center = illustris_gas
     fit = shape_profile(positions, EDGES[:18] * 878.43, masses, center, 75_000, **options)
     assert not (fit.s < 0.2).any()
     assert (fit.status[10:] == "ok").all()

@@ -31,6 +31,7 @@ _NOISIEST_SHELL, _NOISIEST_WINDOW = 0.5, 0.2
 _CONFIDENT = 0.15
 
 _SHALLOWEST, _SURE = 0.1, 0.5  # density slopes
+_VERY_FLAT = 0.3
 _SUSPECT = 0.25  # another code's definition is only tested for collapse below this S
 
 
@@ -86,7 +87,9 @@ def _judge(cloud: Sorted, task: Task, fit: Fit, rule: Rule) -> Verdict:
             # Each plain step adds the noise once more, and passes on this share of what came before.
             echo = min(max(1 - stiffness(slope, d), 0.0), 0.999)
             noise *= (1 - echo**fit.steps) / (1 - echo)
-    noisiest = _NOISIEST_WINDOW if fit.window.smooth else _NOISIEST_SHELL
+    # Where little holds it, an ellipsoid drifts flat along any chance knots.
+    drifted = rule.converge and fit.shape.s < _VERY_FLAT
+    noisiest = _NOISIEST_WINDOW if fit.window.smooth or drifted else _NOISIEST_SHELL
     status = UNCONVERGED if not held or fit.wander > noise else OK if noise < noisiest else TOO_FEW
     return Verdict(status, noise, slope, axes)
 
