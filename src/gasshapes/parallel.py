@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -40,6 +41,11 @@ def available_memory() -> int:
     for folder in _control_groups("memory"):
         limits += _numbers(folder, "memory.max", "memory.high", "memory.limit_in_bytes")
     return min(limits)
+
+
+def available_disk(path: Path) -> int:
+    """Return the free bytes where a path lies, or would lie if it were made."""
+    return shutil.disk_usage(next(place for place in (path, *path.absolute().parents) if place.exists())).free
 
 
 def _control_groups(controller: str) -> Iterator[Path]:

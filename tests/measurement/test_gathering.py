@@ -132,6 +132,11 @@ def test_shells_beyond_half_the_box_are_incomplete(run):
     assert np.isnan(catalog["rho_dm"][0]).tolist() == [False, False, True]
 
 
+def test_a_catalogue_without_a_single_shell_says_so(run, catalog):
+    assert not any("No shell" in note for note in catalog.meta.notes)
+    assert any("No shell has a shape" in note for note in gs.measure(run, edges=[1e-7, 1e-6]).meta.notes)
+
+
 def test_group_members_alone_leave_the_outer_shells_incomplete(tmp_path):
     catalog = gs.measure(write_universe(tmp_path, make_universe(outer_fuzz=False)))
     outer = catalog.edges[1:] > 0.8

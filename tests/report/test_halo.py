@@ -126,7 +126,7 @@ def test_the_command_draws_a_catalogue_whatever_its_name(catalog, command, tmp_p
     [
         ("-o halo.txt", "figure format"),
         ("-o halo.png --halo 100000", "no halo 100000"),
-        ("-o halo.png --line-of-sight 0,0,0", "line_of_sight"),
+        ("-o halo.png --line-of-sight 0,0,0", "line of sight"),
         ("-o halo.png --extent 0", "extent"),
         ("-o halo.png --method best", "method"),
     ],

@@ -6,6 +6,8 @@ import h5py
 import pytest
 from reference.universe import make_universe, write_universe
 
+import gasshapes as gs
+
 UNIVERSE = make_universe(particles=300)
 SNAPSHOT_FILE = "snapdir_020/snap_020.0.hdf5"
 CATALOG_FILE = "groups_020/fof_subhalo_tab_020.0.hdf5"
@@ -41,6 +43,35 @@ def test_each_missing_or_cut_file_is_named(run, refusal):
         path.unlink()
         assert path.name in refusal(run)
         path.write_bytes(whole)
+
+
+@pytest.mark.parametrize("field", ["PartType0/Masses", "PartType1/Coordinates"])
+def test_a_stretch_that_was_never_transferred_is_named(run, command, tmp_path, field):
+    with h5py.File(run / SNAPSHOT_FILE, "r+") as file:
+        file[field][:100] = 0
+    outcome = command("measure", run, "-o", tmp_path / "haloes.h5")
+    assert outcome.code == 1 and f"snap_020.0.hdf5 has a run of zeros in /{field}" in outcome.err
+    assert list(tmp_path.iterdir()) == [run.parent]
+
+
+def test_a_file_of_full_length_with_a_blank_end_is_named(run, refusal):
+    whole = (run / SNAPSHOT_FILE).read_bytes()
+    (run / SNAPSHOT_FILE).write_bytes(whole[: len(whole) // 3].ljust(len(whole), b"\0"))
+    assert "snap_020.0.hdf5" in refusal(run)
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--min-m500c=13.5", "logarithm"), ("--edges=100,200,500", "not kpc")]
+)
+def test_numbers_in_another_unit_are_refused(run, refusal, option, cause):
+    assert cause in refusal(run, option)
+
+
+def test_absent_haloes_reveal_a_missing_last_tree_file(tmp_path, refusal):
+    output = gs.make_mock(tmp_path / "mock", haloes=6, particles=3e4, workers=1)
+    shutil.rmtree(output.parent / "postprocessing/offsets")
+    next(output.parent.rglob("tree_extended.1.hdf5")).unlink()
+    assert "tree_extended.1.hdf5" in refusal(output)
 
 
 def test_the_offsets_file_reveals_a_missing_last_tree_file(run, refusal):

@@ -107,4 +107,5 @@ def measure(
                 print(f"{label + ':':9}{text}")
         else:
             catalog = measurement.measure(path, snapshot, min_m500c, executor=executor, **options)
-            print(f"Wrote {len(catalog):,} {'synthetic ' * catalog.meta.synthetic}haloes to {output}.")
+            what = "synthetic " * catalog.meta.synthetic + ("halo" if len(catalog) == 1 else "haloes")
+            print(f"Wrote {len(catalog):,} {what} to {output}, at redshift {catalog.meta.redshift:.3g}.")

@@ -9,10 +9,11 @@ import numpy as np
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError, listing
 from gasshapes.files import provenance
-from gasshapes.measurement.history import history_columns
+from gasshapes.measurement.history import WITHOUT_HISTORY, history_columns
 from gasshapes.measurement.rows import RowTable
 from gasshapes.measurement.settings import Settings
 from gasshapes.simulations.branch import Branch, read_branch
+from gasshapes.simulations.choice import check_mass_cut
 from gasshapes.simulations.cutout_entries import Record
 from gasshapes.simulations.header import Header
 from gasshapes.simulations.runs import Run, require_run, run_named_in
@@ -33,6 +34,7 @@ def known_columns(
             )
         wanted = np.isin(ids, list(haloes))
     elif min_m500c:
+        check_mass_cut(min_m500c)
         wanted = np.array([row["m500c"] >= min_m500c for row in rows])
         if not wanted.any():
             raise InputError(
@@ -48,14 +50,15 @@ def branch_histories(
     records: Sequence[Record], snapshot: int, header: Header, time_lists: Iterable[Any], notes: list[str]
 ) -> dict[str, np.ndarray]:
     """Return the accretion columns, with the first list of scale factors that fits the snapshot."""
-    without = "so a_50, a_70 and gamma are left out."
     if not any(record.branch for record in records):
-        notes.append(f"There is no main branch, {without}")
+        notes.append(f"There is no main branch, {WITHOUT_HISTORY}")
         return {}
     lists = (np.array(times[: snapshot + 1]) for times in time_lists if len(times) > snapshot)
     times = next((a for a in lists if np.isclose(a[-1], header.scale_factor, rtol=2e-3)), None)
     if times is None:
-        notes.append(f"No snapshots.json beside the cutouts gives this run's scale factors, {without}")
+        notes.append(
+            f"No snapshots.json beside the cutouts gives this run's scale factors, {WITHOUT_HISTORY}"
+        )
         return {}
     if lacking := sum(record.branch is None for record in records):
         notes.append(f"{lacking} haloes have no main branch, and so no accretion history.")

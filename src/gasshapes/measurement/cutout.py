@@ -20,8 +20,9 @@ from gasshapes.measurement.rows import RowTable, pack_rows
 from gasshapes.measurement.sizes import parse_bytes
 from gasshapes.parallel import available_memory, run_tasks
 from gasshapes.progress import log
-from gasshapes.simulations.cutout import Cutout, Paths, as_paths, sort_files
+from gasshapes.simulations.cutout import Cutout
 from gasshapes.simulations.cutout_entries import times_beside
+from gasshapes.simulations.cutout_files import Paths, as_paths, sort_files
 from gasshapes.simulations.entry import describe_reply, load_json
 from gasshapes.simulations.groups import MEMBERS_REACH
 from gasshapes.simulations.runs import find_run

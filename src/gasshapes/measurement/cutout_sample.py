@@ -10,10 +10,11 @@ import numpy as np
 from gasshapes.errors import InputError, listing
 from gasshapes.measurement.branches import known_columns
 from gasshapes.measurement.cutout_particles import CutoutHalo
-from gasshapes.measurement.settings import Settings
+from gasshapes.measurement.settings import Settings, plain_numbers
 from gasshapes.measurement.sizes import format_bytes
-from gasshapes.simulations.cutout import Cutout, Paths, as_paths, read_cutouts, sort_files
+from gasshapes.simulations.cutout import Cutout, read_cutouts
 from gasshapes.simulations.cutout_entries import Record, find_records
+from gasshapes.simulations.cutout_files import Paths, as_paths, sort_files
 from gasshapes.simulations.runs import public_name
 from gasshapes.simulations.snapshot import STARS
 
@@ -148,16 +149,7 @@ def _place(cutout: Cutout, record: Record, center: Any, r200c: Any) -> dict[str,
 
 
 def _point(center: Any) -> np.ndarray:
-    try:
-        point = np.array(center.replace(",", " ").split() if isinstance(center, str) else center, float)
-    except (TypeError, ValueError):
-        point = np.zeros(0)
-    if (
-        point.shape != (3,)
-        or not np.isfinite(point).all()
-        or hasattr(center, "unit")
-        or hasattr(center, "units")
-    ):
+    if len(point := plain_numbers(center)) != 3:
         raise InputError(f"center is {center!r}. Give three plain numbers, X,Y,Z, in comoving kpc/h.")
     return point
 

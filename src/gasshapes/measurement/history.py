@@ -7,9 +7,12 @@ from gasshapes.errors import InputError, listing
 from gasshapes.properties.accretion import accretion_rates, formation_time
 from gasshapes.simulations import output_times
 from gasshapes.simulations.simulation import Simulation
+from gasshapes.simulations.snapshot import DARK_MATTER
+from gasshapes.simulations.trees import Trees
 
-_WITHOUT = "so a_50, a_70 and gamma are left out."
+WITHOUT_HISTORY = "so a_50, a_70 and gamma are left out."
 _HALOES_AT_ONCE = 4096
+_ALWAYS_IN_A_TREE = 200  # dark matter particles in the group
 
 
 def history_columns(times: np.ndarray, masses: np.ndarray, cosmology: Cosmology) -> dict[str, np.ndarray]:
@@ -28,7 +31,7 @@ def read_histories(
     """Return the columns from the run's trees. What keeps any from being known is added to `notes`."""
     trees, header = simulation.trees, simulation.header
     if trees is None:
-        notes.append(f"{simulation.name} has no merger trees, {_WITHOUT}")
+        notes.append(f"{simulation.name} has no merger trees, {WITHOUT_HISTORY}")
         return {}
     masses = trees.main_branches(simulation.number, haloes["subhalo_id"]) * header.msun
     found = np.isfinite(masses[:, -1])
@@ -39,9 +42,10 @@ def read_histories(
         )
     if not found.any():
         notes.append(
-            f"The merger trees hold none of these haloes at snapshot {simulation.number}, {_WITHOUT}"
+            f"The merger trees hold none of these haloes at snapshot {simulation.number}, {WITHOUT_HISTORY}"
         )
         return {}
+    _check_coverage(simulation, trees, haloes["halo_id"][~found])
     masses[~found] = np.nan
     if not found.all():
         notes.append(f"{np.sum(~found)} haloes are not in the merger trees, and have no accretion history.")
@@ -52,11 +56,24 @@ def read_histories(
         times = np.where(np.isnan(times), output_times.TNG[: len(times)], times)
     if len(unknown := np.flatnonzero(used & np.isnan(times))):
         notes.append(
-            f"No file gives the scale factors of snapshots {listing(unknown, 3)}, {_WITHOUT} "
+            f"No file gives the scale factors of snapshots {listing(unknown, 3)}, {WITHOUT_HISTORY} "
             "One file of each snapshot's group catalogue would supply them."
         )
         return {}
     return history_columns(times[used], masses[:, used], header.cosmology)
+
+
+def _check_coverage(simulation: Simulation, trees: Trees, absent: np.ndarray) -> None:
+    """Refuse SubLink trees that lack several well-resolved haloes: the only sign of a lost last file."""
+    if len(absent) < 2 or not trees.path.name.startswith("tree_extended."):
+        return
+    resolved = absent[simulation.catalog.lengths(DARK_MATTER)[absent] >= _ALWAYS_IN_A_TREE]
+    if len(resolved) >= 2:
+        raise InputError(
+            f"The trees in {trees.path.parent} lack haloes {listing(resolved, 3)}, so "
+            f"tree_extended.{len(trees.table.parts)}.hdf5 seems to be missing. "
+            "Copy or download the whole set, or move the trees away."
+        )
 
 
 def _has_tng_outputs(times: np.ndarray, cosmology: Cosmology) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -23,10 +22,10 @@ from gasshapes.measurement.settings import Settings
 from gasshapes.measurement.sizes import parse_bytes
 from gasshapes.measurement.workspace import Workspace
 from gasshapes.parallel import available_cores, available_memory, worker_count
-from gasshapes.simulations.cutout import Paths, holds_cutouts
+from gasshapes.simulations.choice import MIN_M500C, check_mass_cut
+from gasshapes.simulations.cutout_files import Paths, holds_cutouts
 from gasshapes.simulations.simulation import open_simulation
 
-MIN_M500C = 1e13
 _SHARE_OF_MEMORY = 0.6  # of what the job was given, by default; the rest is for the page cache and others
 
 
@@ -101,7 +100,7 @@ def measure(
 def prepare(
     path: PathLike,
     snapshot: int | None = None,
-    min_m500c: float = MIN_M500C,
+    min_m500c: float | None = None,
     haloes: Iterable[int] | None = None,
     output: PathLike | None = None,
     workers: int | None = None,
@@ -114,8 +113,8 @@ def prepare(
     settings, threads = Settings.from_options(**options), 1 if executor else worker_count(workers)
     usual_memory = _SHARE_OF_MEMORY * available_memory() / (available_cores() if executor else 1)
     limit = int(usual_memory) if memory is None else parse_bytes(memory)
-    if not (isinstance(min_m500c, Real) and min_m500c >= 0):
-        raise InputError(f"min_m500c is {min_m500c!r}. Give a plain number of Msun, such as 1e13.")
+    min_m500c = MIN_M500C if min_m500c is None else min_m500c
+    check_mass_cut(min_m500c)
     simulation = open_simulation(path, snapshot)
     if output is not None:
         check_format(output)
@@ -131,7 +130,6 @@ def describe_work(
     """Return what `measure` would take, as labelled lines."""
     if holds_cutouts(path):
         return prepare_cutouts(path, snapshot, min_m500c, **options).describe()
-    min_m500c = MIN_M500C if min_m500c is None else min_m500c
     return prepare(simulation_path(path, options), snapshot, min_m500c, **options).describe()
 
 

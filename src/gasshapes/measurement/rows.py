@@ -8,7 +8,7 @@ import numpy as np
 from gasshapes.catalog.metadata import Metadata
 from gasshapes.catalog.table import Catalog
 from gasshapes.columns import REGISTRY
-from gasshapes.errors import InputError
+from gasshapes.errors import InputError, listing
 from gasshapes.measurement.halo import Measured, measure_haloes
 from gasshapes.measurement.particles import Haloes
 from gasshapes.measurement.settings import Settings
@@ -30,6 +30,7 @@ _SHAPE_PARTS = {
     "dispersion": ("sigma_{}", "f4"),
 }
 _BLANKS = {"f": np.nan, "i": 0, "S": b"failed"}
+_PROFILE_STATUSES = ("status_dm", "status_gas", "status_stars")
 _ALWAYS = [("halo_id", "i8"), ("failure", "S200")]
 
 
@@ -163,6 +164,10 @@ class RowTable:
                     f"{short} haloes have fewer than {settings.equal_counts:g} {species} particles inside "
                     f"R200c, so they cannot be thinned to that and have no {species} shapes."
                 )
+        statuses = [self.columns[name] for name in _PROFILE_STATUSES if name in self.columns]
+        if statuses and not any((status == b"ok").any() for status in statuses):
+            reasons = listing(reason.decode() for reason in np.unique(np.concatenate(statuses)))
+            yield f"No shell has a shape; all are {reasons}. Check the radii, and the number of particles."
 
 
 def _in_pieces(function: Any, *arrays: np.ndarray) -> np.ndarray:

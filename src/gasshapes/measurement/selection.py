@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gasshapes.errors import InputError, listing
+from gasshapes.errors import InputError
 from gasshapes.measurement.spheres import Spheres
+from gasshapes.simulations.choice import groups_above, groups_named
 from gasshapes.simulations.simulation import Simulation
 from gasshapes.simulations.zooms import zoom_of
 
@@ -15,13 +16,7 @@ _LONGEST_RANGE = 10**7
 
 def select_by_mass(simulation: Simulation, min_m500c: float) -> np.ndarray:
     """Return the groups above a mass cut whose centre is not within R200c of a heavier group."""
-    m500c = _eligible_masses(simulation)
-    ids = np.flatnonzero((m500c >= min_m500c) & (m500c > 0))
-    if not len(ids):
-        raise InputError(
-            f"{simulation.layout.output} has no halo with M500c above {min_m500c:g} Msun at snapshot "
-            f"{simulation.number}; the heaviest has {m500c.max():.3g}. Lower the mass cut."
-        )
+    ids = groups_above(_eligible_masses(simulation), min_m500c, simulation.layout.output, simulation.number)
     return np.setdiff1d(ids, _inside_heavier(simulation, ids))
 
 
@@ -32,15 +27,7 @@ def heaviest(simulation: Simulation) -> int:
 
 def select_by_id(simulation: Simulation, haloes: Iterable[int]) -> np.ndarray:
     """Return the groups named, whatever their mass and neighbours, once each and in order."""
-    ids, count = np.unique(np.array(list(haloes))), len(simulation.catalog.groups)
-    if not len(ids) or ids.dtype.kind not in "iu":
-        raise InputError("haloes must list one or more whole numbers: rows of the group catalogue.")
-    if len(unknown := ids[(ids < 0) | (ids >= count)]):
-        raise InputError(
-            f"{simulation.layout.output} has no halo {listing(unknown)} at snapshot {simulation.number}. "
-            f"Choose from 0 to {count - 1}."
-        )
-    return ids.astype(np.int64)
+    return groups_named(haloes, len(simulation.catalog.groups), simulation.layout.output, simulation.number)
 
 
 def parse_ids(text: str) -> list[int]:

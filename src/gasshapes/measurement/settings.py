@@ -18,6 +18,7 @@ GAS_WEIGHTS = ("mass", "xray", "sz")
 FINDERS = {name: ShapeDefinition.preset(name) for name in ("rockstar", "ahf")}
 _SHAPE_OPTIONS = ("method", "weighting", "fixed", "tolerance", "iterations", "preset")
 _MOST_BINS = 1000
+_FARTHEST_EDGE = 100
 
 
 @dataclass(frozen=True)
@@ -143,27 +144,29 @@ def _text(name: str, value: Any) -> str:
     return f"{name}={value}" if isinstance(value, str | bool) else f"{name}={value:g}"
 
 
-def _numbers(values: str | Sequence[float]) -> np.ndarray:
-    """Return a list, or text with commas, as finite floats; anything else comes back empty."""
+def plain_numbers(values: str | Sequence[float]) -> np.ndarray:
+    """Return a list, or text with commas, as finite floats. All else, quantities too, comes back empty."""
+    if hasattr(values, "unit") or hasattr(values, "units"):
+        return np.zeros(0)
     try:
-        numbers = np.array(values.split(",") if isinstance(values, str) else values, dtype=float)
+        numbers = np.array(values.replace(",", " ").split() if isinstance(values, str) else values, float)
     except (TypeError, ValueError):
         return np.zeros(0)
     return numbers if numbers.ndim == 1 and np.isfinite(numbers).all() else np.zeros(0)
 
 
 def _edges(values: str | Sequence[float]) -> tuple[float, ...]:
-    if hasattr(values, "unit") or hasattr(values, "units"):
-        raise InputError("edges are multiples of each halo's R200c. Give them without a unit.")
     if isinstance(values, str) and ":" in values:
-        span = _numbers(values.replace(":", ","))
+        span = plain_numbers(values.replace(":", ","))
         valid = len(span) == 3 and span.min() > 0 and span[2] % 1 == 0 and span[2] <= _MOST_BINS
         edges = np.geomspace(span[0], span[1], int(span[2]) + 1) if valid else np.zeros(0)
     else:
-        edges = _numbers(values)
+        edges = plain_numbers(values)
     if not (2 <= len(edges) <= _MOST_BINS + 1 and edges[0] >= 0 and np.all(np.diff(edges) > 0)):
         raise InputError(
-            f"edges must be 2 to {_MOST_BINS + 1} rising radii in units of R200c, such as 0.1,0.5,1, "
-            "or INNER:OUTER:BINS for logarithmic bins."
+            f"edges must be 2 to {_MOST_BINS + 1} rising radii, as plain multiples of R200c, such as "
+            "0.1,0.5,1, or INNER:OUTER:BINS for logarithmic bins."
         )
+    if edges[-1] > _FARTHEST_EDGE:
+        raise InputError(f"edges reach {edges[-1]:g} R200c. Give multiples of each halo's R200c, not kpc.")
     return tuple(edges.tolist())

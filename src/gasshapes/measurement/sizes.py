@@ -2,6 +2,8 @@
 
 import re
 
+from rich.filesize import decimal
+
 from gasshapes.errors import InputError
 
 _PREFIXES = " kMGT"
@@ -21,6 +23,5 @@ def parse_bytes(amount: str | float) -> int:
 
 
 def format_bytes(size: float) -> str:
-    """Return a size with three figures and a decimal prefix."""
-    power = sum(size >= 999.5 * 1000**power for power in range(len(_PREFIXES) - 1))
-    return f"{size / 1000**power:.3g} {_PREFIXES[power].strip()}B"
+    """Return a size with a decimal prefix."""
+    return decimal(int(size))

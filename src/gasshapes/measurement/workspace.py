@@ -18,6 +18,7 @@ import numpy as np
 from gasshapes.errors import InputError
 from gasshapes.files import PathLike, atomic_output, check_output
 from gasshapes.measurement.sizes import format_bytes
+from gasshapes.parallel import available_disk
 from gasshapes.progress import log
 
 
@@ -55,9 +56,8 @@ class Workspace:
     def free_bytes(self) -> int:
         """Return the space at hand, counting what earlier runs of this job left."""
         check_output(self.parent / f"{self.folder.name}.probe")
-        existing = next(folder for folder in (self.parent, *self.parent.parents) if folder.exists())
         left = sum(path.stat().st_size for folder in self._job_folders() for path in folder.iterdir())
-        return shutil.disk_usage(existing).free + left
+        return available_disk(self.parent) + left
 
     @contextmanager
     def occupied(self, needed_bytes: float) -> Iterator[None]:

@@ -7,9 +7,7 @@ import numpy as np
 
 from gasshapes.mock.layout import CENTRAL, INNER_FUZZ, NEIGHBOUR, Layout, file_edges, first_rows
 from gasshapes.mock.population import SATELLITES, Population
-from gasshapes.mock.tng import SNAPSHOT, Output, create_file
-
-Fields = dict[str, np.ndarray]
+from gasshapes.mock.tng import SNAPSHOT, Fields, Output, create_file
 
 
 def write_groups(population: Population, layout: Layout, output: Output) -> None:

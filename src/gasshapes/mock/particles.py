@@ -8,9 +8,7 @@ from gasshapes.mock.layout import CLUMPS, SMOOTH, Component, Layout
 from gasshapes.mock.population import Population
 from gasshapes.mock.sampling import clump_offsets, ranks_within, smooth_offsets
 from gasshapes.mock.surfaces import Surfaces, planted_surfaces
-from gasshapes.mock.tng import Output
-
-Fields = dict[str, np.ndarray]
+from gasshapes.mock.tng import Fields, Output
 
 BATCH = 400_000  # particles
 _HALO_COST = 400  # a halo's tables take as much memory as this many particles

@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 
 from gasshapes.mock.layout import TYPES, Layout, file_edges
-from gasshapes.mock.particles import Batch, Fields, draw_batch, plan_batches
+from gasshapes.mock.particles import Batch, draw_batch, plan_batches
 from gasshapes.mock.population import Population
-from gasshapes.mock.tng import Output, create_file
+from gasshapes.mock.tng import Fields, Output, create_file
 from gasshapes.parallel import run_tasks
 
 _SOFTENING_KPC = 1.0

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from gasshapes.mock.population import BARYON_FRACTION, Setting
+
+Fields = dict[str, np.ndarray]
 
 SNAPSHOT = 99
 LENGTH_UNITS = {"kpc": 1.0, "Mpc": 1e3}  # in kpc

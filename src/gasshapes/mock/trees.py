@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gasshapes.mock.groups import Fields, catalog_sizes, central_subhalo
+from gasshapes.mock.groups import catalog_sizes, central_subhalo
 from gasshapes.mock.history import EARLIEST, log_growth
 from gasshapes.mock.population import Population
-from gasshapes.mock.tng import SNAPSHOT, Output, create_file
+from gasshapes.mock.tng import SNAPSHOT, Fields, Output, create_file
 
 _EPOCHS = np.geomspace(1, EARLIEST, 72)  # from late to early, as the rows run
 _GAP_CHANCE, _SATELLITE_CHANCE, _SATELLITE_SNAPSHOTS = 0.05, 0.3, 3

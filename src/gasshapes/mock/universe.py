@@ -2,7 +2,6 @@
 
 import json
 import math
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +17,7 @@ from gasshapes.mock.population import Setting, draw_population
 from gasshapes.mock.snapshot import write_snapshot
 from gasshapes.mock.tng import LENGTH_UNITS, Output
 from gasshapes.mock.trees import write_trees
-from gasshapes.parallel import worker_count
+from gasshapes.parallel import available_disk, worker_count
 
 MOST_HALOES, MOST_FILES = 1_000_000, 10_000
 FEWEST_PER_HALO = 100
@@ -86,9 +85,7 @@ def _check_folder(folder: Path, needed_bytes: float) -> None:
                 raise InputError(
                     f"{path} is not part of an earlier mock, and would be lost. Choose a new folder."
                 )
-    existing = next(path for path in (folder / "truth.h5").absolute().parents if path.exists())
-    free = shutil.disk_usage(existing).free
-    if free < needed_bytes:
+    if (free := available_disk(folder)) < needed_bytes:
         raise InputError(
             f"{folder} has {free / 1e9:.3g} GB free, and this mock needs {needed_bytes / 1e9:.3g} GB. "
             "Ask for fewer particles, or choose another disk."

@@ -35,7 +35,7 @@ from gasshapes.report.style import (
     save_figure,
 )
 from gasshapes.shapes.definition import ShapeDefinition
-from gasshapes.simulations.cutout import Paths, as_paths, holds_cutouts
+from gasshapes.simulations.cutout_files import Paths, as_paths, holds_cutouts
 
 _FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 _SETTINGS = {"preset", *(item.name for kind in (Settings, ShapeDefinition) for item in fields(kind))}

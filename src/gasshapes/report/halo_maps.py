@@ -12,10 +12,9 @@ from scipy.ndimage import gaussian_filter
 
 from gasshapes.errors import InputError, check_choice
 from gasshapes.measurement.particles import Halo, Particles
-from gasshapes.measurement.settings import Settings
 from gasshapes.report.halo_profiles import SPECIES_NAMES, given_or_current, mark_synthetic_axis, shape_radii
 from gasshapes.shapes.profile import ShapeProfile
-from gasshapes.shapes.projection import sky_basis
+from gasshapes.sky import sky_basis
 
 _PIXELS = 256
 _WIDTHS = 0.6 * 2.0 ** np.arange(6)  # of the smoothing kernels, in pixels
@@ -68,7 +67,7 @@ def checked_view(line_of_sight: str | Sequence[float], extent: float) -> np.ndar
     """Return the directions to the right, up and towards the viewer as rows, refusing a bad view."""
     if not 0 < extent < np.inf:
         raise InputError(f"extent is {extent}. Give the map's half-width in units of R200c, such as 1.5.")
-    return sky_basis(Settings.from_options(line_of_sight=line_of_sight).line_of_sight or "z")
+    return sky_basis(line_of_sight)
 
 
 def surface_density(particles: Particles, sky: np.ndarray, half_side: float) -> np.ndarray:

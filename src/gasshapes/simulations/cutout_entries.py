@@ -9,11 +9,11 @@ import numpy as np
 
 from gasshapes.errors import InputError
 from gasshapes.simulations.branch import Branch, read_branch
-from gasshapes.simulations.cutout import SPECIES, Cutout, files_in
+from gasshapes.simulations.cutout import SPECIES, Cutout
+from gasshapes.simulations.cutout_files import files_in
 from gasshapes.simulations.entry import Entry, load_json, parse_entry, parse_times, read_entry
+from gasshapes.simulations.groups import APERTURES
 from gasshapes.simulations.header import Header
-
-_SPHERES = {"200c": "Crit200", "500c": "Crit500", "vir": "TopHat200"}
 
 
 @dataclass
@@ -60,12 +60,12 @@ class Record:
         """Return m200c, r200c and their siblings in Msun and kpc. A satellite has none of its own."""
         stored = {} if self.is_satellite else {k: v for e in self.entries[::-1] for k, v in e.sizes.items()}
         cosmology, a, sizes = header.cosmology, header.scale_factor, {}
-        for name, overdensity in zip(_SPHERES, (200, 500, cosmology.virial_overdensity(a)), strict=True):
-            mass = stored.get(f"Group_M_{_SPHERES[name]}", np.nan) * header.msun
+        for name, overdensity in zip(APERTURES, (200, 500, cosmology.virial_overdensity(a)), strict=True):
+            mass = stored.get(f"Group_M_{APERTURES[name]}", np.nan) * header.msun
             # Illustris's branches give masses alone, but a mass defines its radius.
             radius = np.cbrt(mass / (4 / 3 * np.pi * overdensity * cosmology.critical_density(a)))
             sizes[f"m{name}"] = mass
-            sizes[f"r{name}"] = stored.get(f"Group_R_{_SPHERES[name]}", radius / header.kpc) * header.kpc
+            sizes[f"r{name}"] = stored.get(f"Group_R_{APERTURES[name]}", radius / header.kpc) * header.kpc
         return sizes
 
 

@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 
-from gasshapes.errors import InputError, listing
+from gasshapes.errors import InputError
 from gasshapes.files import PathLike, check_output
+from gasshapes.simulations.choice import MIN_M500C, check_mass_cut, groups_named
 from gasshapes.simulations.runs import public_name
-from gasshapes.simulations.snapshot import DARK_MATTER, FORMATION_TIME, GAS, STARS
+from gasshapes.simulations.snapshot import (
+    BLACK_HOLES,
+    DARK_MATTER,
+    FORMATION_TIME,
+    GAS,
+    STARS,
+    THERMAL_FIELDS,
+)
 
-_THERMAL_FIELDS = ("Density", "InternalEnergy", "ElectronAbundance", "StarFormationRate")
-_BLACK_HOLES = 5
 _MOST_WORKERS = 16
 
 
@@ -20,7 +26,7 @@ def download(
     snapshot: int | None = None,
     folder: PathLike | None = None,
     *,
-    min_m500c: float = 1e13,
+    min_m500c: float = MIN_M500C,
     haloes: Iterable[int] | None = None,
     cutouts: bool = False,
     thermal: bool = False,
@@ -54,8 +60,7 @@ def download(
 
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", str(run)):
         raise InputError(f"{run!r} is not the name of a run. Name it like TNG300-3 or Illustris-1-Dark.")
-    if not (isinstance(min_m500c, Real) and min_m500c >= 0):
-        raise InputError(f"min_m500c is {min_m500c!r}. Give a plain number of Msun, such as 1e13.")
+    check_mass_cut(min_m500c)
     if not (isinstance(workers, Integral) and 1 <= int(workers) <= _MOST_WORKERS):
         raise InputError(f"workers is {workers!r}. Give 1 to {_MOST_WORKERS}; the server is shared.")
     run = public_name(run)
@@ -70,26 +75,17 @@ def download(
             return download_snapshot(api, remote, folder, fields, min_m500c, workers, dry_run)
         if haloes is None:
             haloes = heavy_haloes(api, remote, min_m500c)
-        return download_cutouts(
-            api, remote, folder, fields, _ids(haloes, remote.rows["Group"]), workers, dry_run
-        )
+        ids = groups_named(haloes, remote.rows["Group"], run, remote.number).tolist()
+        return download_cutouts(api, remote, folder, fields, ids, workers, dry_run)
 
 
 def _fields(types: Iterable[int], cutouts: bool, thermal: bool, velocities: bool) -> dict[int, list[str]]:
     """Return the fields to fetch. Black holes and dark matter velocities serve what no cutout covers."""
     moving = ["Velocities"] * velocities
     fields = {
-        GAS: ["Coordinates", "Masses", *(_THERMAL_FIELDS if thermal else ()), *moving],
+        GAS: ["Coordinates", "Masses", *(THERMAL_FIELDS if thermal else ()), *moving],
         DARK_MATTER: ["Coordinates", *(moving if cutouts else ["Velocities"])],
         STARS: ["Coordinates", "Masses", FORMATION_TIME, *moving],
-        _BLACK_HOLES: [] if cutouts else ["Coordinates", "Masses"],
+        BLACK_HOLES: [] if cutouts else ["Coordinates", "Masses"],
     }
     return {kind: fields[kind] for kind in types if fields[kind]}
-
-
-def _ids(haloes: Iterable[int], count: int) -> list[int]:
-    ids = list(haloes)
-    unknown = [halo for halo in ids if not (isinstance(halo, Integral) and 0 <= halo < count)]
-    if unknown or not ids:
-        raise InputError(f"The snapshot has no halo {listing(unknown)}. Choose from 0 to {count - 1}.")
-    return sorted(set(map(int, ids)))

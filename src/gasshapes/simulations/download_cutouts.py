@@ -12,6 +12,7 @@ from gasshapes.errors import InputError
 from gasshapes.files import atomic_output, open_hdf5
 from gasshapes.progress import progress
 from gasshapes.simulations.api import Api
+from gasshapes.simulations.choice import groups_above
 from gasshapes.simulations.download_items import Fields, Remote
 from gasshapes.simulations.download_queue import Item, announce, fetch, in_threads
 from gasshapes.simulations.entry import BOUND_LENGTHS, load_json, parse_entry
@@ -26,12 +27,7 @@ def heavy_haloes(api: Api, remote: Remote, min_m500c: float) -> list[int]:
         fetch(api, items, "Fetching the groups' masses", workers=1)
         columns = [_take_column(item).astype(float) for item in items]
     masses = columns[0] * (columns[-1] > 0) * 1e10 / remote.header["HubbleParam"]
-    if not len(ids := np.flatnonzero((masses >= min_m500c) & (masses > 0))):
-        raise InputError(
-            f"{remote.run} has no halo with M500c above {min_m500c:g} Msun at snapshot {remote.number}; "
-            f"the heaviest has {masses.max():.3g}. Lower the mass cut."
-        )
-    return ids.tolist()
+    return groups_above(masses, min_m500c, remote.run, remote.number).tolist()
 
 
 def download_cutouts(

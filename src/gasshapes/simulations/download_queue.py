@@ -1,6 +1,5 @@
 """Fetching a list of files: what is already there, whether the rest will fit, and their transfer."""
 
-import shutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from rich.filesize import decimal
 
 from gasshapes.errors import InputError, listing
 from gasshapes.files import open_hdf5
+from gasshapes.parallel import available_disk
 from gasshapes.progress import log, progress
 from gasshapes.simulations.api import Api, NotFoundError, cause_of
 
@@ -81,7 +81,7 @@ def keep_damaged(path: Path) -> None:
 
 def announce(what: str, size: float, folder: Path, dry_run: bool = False) -> None:
     """State the size of a transfer, and refuse one that the disk cannot hold."""
-    free = shutil.disk_usage(next(p for p in (folder, *folder.absolute().parents) if p.exists())).free
+    free = available_disk(folder)
     log.warning("To fetch: %s; about %s. %s has %s free.", what, decimal(int(size)), folder, decimal(free))
     if size > free and not dry_run:
         raise InputError(f"{folder} lacks the room for about {decimal(int(size))}. Choose another folder.")

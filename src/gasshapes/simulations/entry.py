@@ -57,11 +57,7 @@ class Entry:
 
     def overdensity(self, header: Header) -> float:
         """Return the density inside R200c over the critical one: 200, at the right time and cosmology."""
-        mass, radius = (self.sizes.get(f"Group_{quantity}_Crit200", 0) for quantity in "MR")
-        if not (mass > 0 and radius > 0):
-            return np.nan
-        volume = 4 / 3 * np.pi * (radius * header.kpc) ** 3
-        return mass * header.msun / volume / header.cosmology.critical_density(header.scale_factor)
+        return header.overdensity(*(self.sizes.get(f"Group_{quantity}_Crit200", 0) for quantity in "MR"))
 
     def describe(self) -> dict[str, str]:
         """Return what the entry says, as labelled lines."""

@@ -10,12 +10,12 @@ from gasshapes.simulations.header import Header
 from gasshapes.simulations.layout import FileSet
 from gasshapes.simulations.tables import Part, Table
 
-_APERTURES = {"200c": "Crit200", "500c": "Crit500", "vir": "TopHat200"}
+APERTURES = {"200c": "Crit200", "500c": "Crit500", "vir": "TopHat200"}
 GROUP_FIELDS = (
     "GroupPos",
     "GroupLenType",
     "GroupFirstSub",
-    *(f"Group_{quantity}_{aperture}" for aperture in _APERTURES.values() for quantity in "MR"),
+    *(f"Group_{quantity}_{aperture}" for aperture in APERTURES.values() for quantity in "MR"),
 )
 SUBHALO_FIELDS = ("SubhaloLenType",)
 ZOOM_FIELDS = ("GroupOrigHaloID", "GroupPrimaryZoomTarget")  # TNG-Cluster's
@@ -52,7 +52,7 @@ class GroupCatalog:
             "position": self.groups.take("GroupPos", ids).astype(float) * header.kpc,
         }
         for quantity, unit in (("M", header.msun), ("R", header.kpc)):
-            for name, aperture in _APERTURES.items():
+            for name, aperture in APERTURES.items():
                 stored = self.groups.take(f"Group_{quantity}_{aperture}", ids)
                 columns[quantity.lower() + name] = stored.astype(float) * unit
         return columns

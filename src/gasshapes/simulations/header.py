@@ -1,5 +1,6 @@
 """Units and cosmology, as an AREPO or GADGET-4 file states them."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,17 @@ class Header:
     def peculiar_km_s(self) -> float:
         """Peculiar km/s per stored particle velocity."""
         return self.km_s * self.scale_factor**0.5
+
+    def fixed_mass(self, kind: int, fields: Container[str]) -> float:
+        """Return the stored mass that all particles of a type share, or 0 if each has its own."""
+        return self.mass_table[kind] if "Masses" not in fields and kind < len(self.mass_table) else 0.0
+
+    def overdensity(self, stored_mass: float, stored_radius: float) -> float:
+        """Return a sphere's density over the critical one, or NaN unless it has a mass and a radius."""
+        if not (stored_mass > 0 and stored_radius > 0):
+            return np.nan
+        volume = 4 / 3 * np.pi * (float(stored_radius) * self.kpc) ** 3
+        return float(stored_mass) * self.msun / volume / self.cosmology.critical_density(self.scale_factor)
 
 
 def header_attributes(file: h5py.File) -> h5py.AttributeManager:

@@ -147,14 +147,11 @@ def _members_are_in_place(simulation: Simulation) -> bool:
 
 def _check_units(simulation: Simulation) -> None:
     """M200c and R200c must enclose 200 times the critical density, or some unit was misread."""
-    header, groups = simulation.header, simulation.catalog.groups
-    heaviest = np.argmax(groups.read("Group_M_Crit200"), keepdims=True)
-    halo = simulation.catalog.haloes(heaviest, header)
-    critical_mass = (
-        4 / 3 * np.pi * halo["r200c"] ** 3 * header.cosmology.critical_density(header.scale_factor)
-    )
-    if halo["m200c"] > 0 and not np.isclose(halo["m200c"], 200 * critical_mass, rtol=0.05):
+    groups = simulation.catalog.groups
+    masses = groups.read("Group_M_Crit200")
+    overdensity = simulation.header.overdensity(masses.max(), groups.read("Group_R_Crit200")[masses.argmax()])
+    if masses.max() > 0 and not np.isclose(overdensity, 200, rtol=0.05):
         raise InputError(
-            f"In {groups.parts[0].path}, M200c and R200c give {(halo['m200c'] / critical_mass)[0]:.3g} times "
-            "the critical density, not 200. Check the units and cosmology in the snapshot's header."
+            f"In {groups.parts[0].path}, M200c and R200c give {overdensity:.3g} times the critical density, "
+            "not 200. Check the units and cosmology in the snapshot's header."
         )

@@ -11,10 +11,8 @@ from gasshapes.simulations.tables import Part, Table
 
 GAS, DARK_MATTER, TRACERS, STARS, BLACK_HOLES = 0, 1, 3, 4, 5
 FORMATION_TIME = "GFM_StellarFormationTime"
-_FIELDS = {
-    GAS: ("Density", "InternalEnergy", "ElectronAbundance", "StarFormationRate"),
-    STARS: (FORMATION_TIME,),
-}
+THERMAL_FIELDS = ("Density", "InternalEnergy", "ElectronAbundance", "StarFormationRate")
+_FIELDS = {GAS: THERMAL_FIELDS, STARS: (FORMATION_TIME,)}
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,7 @@ class Snapshot:
 
     def fixed_mass(self, kind: int) -> float:
         """Return the stored mass that all particles of a type share, or 0 if each has its own."""
-        shared = "Masses" not in self.tables[kind] and kind < len(self.header.mass_table)
-        return self.header.mass_table[kind] if shared else 0.0
+        return self.header.fixed_mass(kind, self.tables[kind])
 
 
 def read_snapshot(files: FileSet) -> Snapshot:

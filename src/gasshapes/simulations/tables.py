@@ -10,6 +10,9 @@ import numpy as np
 from gasshapes.errors import InputError
 from gasshapes.files import open_hdf5
 
+_NEVER_BLANK = ("/Coordinates", "/Masses", "/GroupPos")
+_BLANK_RUN = 64  # rows
+
 
 @dataclass(frozen=True)
 class Field:
@@ -41,6 +44,11 @@ class Field:
             values = self._decode(start, stop) if self.offset is None else self._copy(start, stop)
         except (OSError, EOFError) as error:
             raise InputError(f"{self.path} is damaged in {self.name}. Copy or download it again.") from error
+        if self.name.endswith(_NEVER_BLANK) and _has_blank_run(values):
+            raise InputError(
+                f"{self.path} has a run of zeros in {self.name}, as an unfinished transfer leaves. "
+                "Copy or download it again."
+            )
         return values.astype(self.dtype.newbyteorder("="), copy=False)
 
     def _decode(self, start: int, stop: int) -> np.ndarray:
@@ -57,6 +65,13 @@ class Field:
         return values
 
 
+def _has_blank_run(values: np.ndarray) -> bool:
+    """Whether many rows on end are zero. Only every few hundredth is looked at, unless it is zero."""
+    step = 4 * _BLANK_RUN
+    suspects = step * np.nonzero(values[:-_BLANK_RUN:step] == 0)[0]
+    return any(not values[row : row + _BLANK_RUN].any() for row in suspects)
+
+
 @dataclass(frozen=True)
 class Part:
     """One file's share of a table."""
@@ -68,8 +83,11 @@ class Part:
     @classmethod
     def of(cls, file: h5py.File, group: str, names: Iterable[str], rows: int) -> "Part":
         """Locate those of the named datasets that a group holds, checking that each has `rows` rows."""
-        found = file.get(group, {}) if rows else {}
-        fields = {name: Field.of(found[name]) for name in names if name in found}
+        try:
+            found = file[group] if rows and group in file else {}
+            fields = {name: Field.of(found[name]) for name in names if name in found}
+        except (KeyError, OSError, RuntimeError) as error:  # h5py's classes for a broken index
+            raise InputError(f"{file.filename} is damaged in {group}. Copy or download it again.") from error
         for field in fields.values():
             if field.shape[:1] != (rows,):
                 raise InputError(
