@@ -35,9 +35,52 @@ def test_rockstar_columns_go_by_name_into_physical_units(tmp_path, caplog):
 
 
 def test_another_mass_definition_is_recorded(tmp_path):
-    assert "not the virial" in read(
-        tmp_path, ROCKSTAR.replace("1122", "950").replace("112.2", "95")
-    ).definition("mvir")
+    catalog = read(tmp_path, ROCKSTAR.replace("1122", "950").replace("112.2", "95"))
+    assert all("not the virial" in catalog.definition(name) for name in ("mvir", "s_rockstar", "q_rockstar"))
+    with pytest.raises(gs.InputError, match="Run it at the virial one"):
+        gs.paint(gs.train(gs.mock_catalog(30), "s_gas_500c", "s_rockstar"), catalog)
+
+
+def ahf_file(folder, redshift, overdensity, reference):
+    """Write one halo of 1e14 Msun/h, found at `overdensity` times the "critical" or "mean" density."""
+    density = 277.537 * (0.31 + 0.69 * (reference == "critical") / (1 + redshift) ** 3)
+    radius = (1e14 / (4 / 3 * np.pi * overdensity * density)) ** (1 / 3)
+    path = folder / f"run.z{redshift:.3f}.AHF_halos"
+    path.write_text(
+        "#ID hostHalo numSubStruct Mvir Xc Yc Zc Rvir com_offset b c "
+        "Eax Eay Eaz Ebx Eby Ebz Ecx Ecy Ecz ovdens\n"
+        f"0 -1 0 1e14 1 2 3 {radius} 9 0.8 0.6 1 0 0 0 1 0 0 0 1 {overdensity}\n"
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    ("redshift", "overdensity", "reference", "column", "definition"),
+    [
+        (0, 200, "critical", "s_ahf_200c", "ahf"),
+        (1.5, 200, "critical", "s_ahf_200c", "ahf"),
+        (0, 102, "critical", "s_ahf", "ahf"),
+        (0, 330, "mean", "s_ahf", "ahf"),
+        (1, 200, "mean", "s_ahf", "ahf"),  # which is the virial overdensity then
+        (0, 200, "mean", "s_ahf", "ahf inside an overdensity of 200"),
+        (0, 178, "critical", "s_ahf", "ahf inside an overdensity of 178"),
+        (0, 500, "critical", "s_ahf", "ahf inside an overdensity of 500"),
+    ],
+)
+def test_ahf_shapes_are_named_by_their_radius(tmp_path, redshift, overdensity, reference, column, definition):
+    catalog = gs.read_catalog(ahf_file(tmp_path, redshift, overdensity, reference), hubble=0.5)
+    assert [name for name in catalog if name.startswith("s_")] == [column]
+    assert (catalog[column][0], catalog.definition(column)) == (0.6, definition)
+    assert ("m200c" in catalog) == (column == "s_ahf_200c")
+
+
+def test_ahf_at_its_default_overdensity_is_painted_by_the_set_that_a_refusal_names(tmp_path):
+    haloes, catalog = gs.mock_catalog(60), gs.read_catalog(ahf_file(tmp_path, 0, 200, "critical"), hubble=0.7)
+    with pytest.raises(gs.InputError, match="--features finder-ahf-200c"):
+        gs.paint(gs.train(haloes, "s_gas_500c", "finder-ahf"), catalog)
+    model = gs.train(haloes, "s_gas_500c", "finder-ahf-200c")
+    assert model.orientations[0].reference == "ahf_200c"
+    assert np.isfinite(gs.paint(model, catalog, axes=True)["axes_gas_500c"]).all()
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,33 @@ def test_a_refusal_leaves_no_output(command, folder, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["finder.model", "finder-ahf.model"], "is a model"), (["finder.model", "."], "gasshapes measure")],
+)
+def test_the_wrong_kind_of_file_is_named(command, folder, tmp_path, arguments, cause):
+    assert cause in command("paint", *(folder / name for name in arguments), "-o", tmp_path / "p.h5").err
+
+
+def test_the_command_paints_text_without_importing_pandas(folder, tmp_path):
+    gs.read_catalog(folder / "dark.h5")[:3].write(table := tmp_path / "dark.parquet")
+    arguments = [
+        "-X",
+        "importtime",
+        "-m",
+        "gasshapes",
+        "paint",
+        folder / "finder.model",
+        table,
+        "-o",
+        "p.csv",
+    ]
+    run = subprocess.run(
+        [sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "pyarrow.csv" in run.stderr and "pandas.core" not in run.stderr
+
+
 def test_painting_does_not_import_xgboost(folder):
     script = (
         "import sys, gasshapes as gs; gs.paint(gs.read_model('finder.model'), gs.read_catalog('dark.h5'));"

@@ -39,3 +39,24 @@ def test_intervals_cover_in_every_third_of_mass_and_widen_with_the_scatter(model
             )
     errors = (model.predict(new_haloes)["s_gas"][:, bins] - actual)[np.argsort((high - low)[:, -1]), -1]
     assert errors[-1000:].std() > 1.3 * errors[:1000].std()
+
+
+def test_training_haloes_are_recognised_when_one_target_is_blank(model, haloes):
+    blank = haloes[:200].with_meta()
+    blank["s_gas"] = np.full_like(blank["s_gas"], np.nan)
+    assert not gs.evaluate(model, blank).meta["held_out"]
+
+
+def test_a_dark_run_is_named_as_such(model, new_haloes, caplog):
+    gs.evaluate(model, new_haloes[:20].with_meta(run="dark"))
+    assert "predictions are biased" in caplog.text
+    with pytest.raises(gs.InputError, match="no s_gas to score against"):
+        gs.evaluate(model, gs.mock_catalog(20, dark=True))
+
+
+def test_frames_serve_wherever_catalogues_do(make_table):
+    table = make_table(100)
+    frame, model = table.table.to_pandas(), gs.train(table, "y", "x0,x1")
+    np.testing.assert_array_equal(model.predict(frame)["y"], model.predict(table)["y"])
+    matched = [gs.AbundanceMatching.fit(form, "y", "x0", "x1").apply(form) for form in (frame, table)]
+    np.testing.assert_array_equal(*matched)

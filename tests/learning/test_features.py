@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import gasshapes as gs
-from gasshapes.learning.features import FEATURE_SETS, MAX_FEATURES, Features, feature_columns
+from gasshapes.learning.feature_sets import FEATURE_SETS, feature_columns
+from gasshapes.learning.features import MAX_FEATURES, Features
 from gasshapes.learning.standardising import Standardiser
 
 

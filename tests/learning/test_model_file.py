@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import gasshapes as gs
-from gasshapes.learning.model_file import MAX_MEMBER_BYTES, is_model_file
+from gasshapes.learning.model_file import MAX_MEMBER_BYTES
 
 BOOSTER = "fits/0/predictor/booster.json"
+TREES = "fits/0/predictor/trees"
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +35,12 @@ def in_json(change):
     return edit
 
 
-def in_tree(key, value):
-    def change(document):
-        document["learner"]["gradient_booster"]["model"]["trees"][0][key][0] = value
+def at_root(value):
+    def change(content):
+        values = np.load(io.BytesIO(content))
+        return as_array(np.append(value, values[1:]))(content)
 
-    return in_json(change)
+    return change
 
 
 def as_array(values):
@@ -54,7 +56,6 @@ def test_a_model_read_back_paints_the_same(model, new_haloes, tmp_path):
         first, second = (gs.paint(item, new_haloes[:50], mode, line_of_sight="x") for item in (model, again))
         for name in first.columns:
             np.testing.assert_array_equal(first[name], second[name])
-    assert is_model_file(tmp_path / "dm.model")
     assert [path.name for path in tmp_path.iterdir()] == ["dm.model"]
 
 
@@ -70,9 +71,11 @@ def test_a_model_read_back_paints_the_same(model, new_haloes, tmp_path):
             "at most",
         ),
         ("model.json", lambda _: "[" * 100_000, "damaged"),
-        (BOOSTER, in_tree("left_children", 0), "deeper than the limit"),
-        (BOOSTER, in_tree("right_children", 10**6), "damaged"),
-        (BOOSTER, in_tree("split_indices", 10**6), "damaged"),
+        (f"{TREES}/left.npy", at_root(0), "damaged"),
+        (f"{TREES}/left.npy", at_root(1.5), "damaged"),
+        (f"{TREES}/right.npy", at_root(10**6), "damaged"),
+        (f"{TREES}/feature.npy", at_root(10**6), "damaged"),
+        (f"{TREES}/roots.npy", at_root(-5), "damaged"),
         (BOOSTER, lambda _: bytes(MAX_MEMBER_BYTES + 1), "over the limit"),
         ("standardiser/precision.npy", as_array(np.eye(2)), "damaged"),
         ("features/lowest.npy", as_array(np.array([print], dtype=object)), "damaged"),
@@ -81,6 +84,12 @@ def test_a_model_read_back_paints_the_same(model, new_haloes, tmp_path):
 def test_an_edited_model_is_refused_by_name(stored, tmp_path, name, change, cause):
     with pytest.raises(gs.InputError, match=f"edited.model.*{cause}"):
         gs.read_model(edited(stored, tmp_path, name, change))
+
+
+def test_trees_that_are_too_deep_are_refused(stored, monkeypatch):
+    monkeypatch.setattr("gasshapes.learning.trees.MAX_DEPTH", 1)
+    with pytest.raises(gs.InputError, match=r"small\.model.*deeper than the limit"):
+        gs.read_model(stored)
 
 
 def test_a_cut_or_corrupted_model_is_refused_or_unharmed(stored, haloes, tmp_path):

@@ -41,15 +41,16 @@ def test_sample_has_the_true_scatter_and_correlations(model, new_haloes):
     assert np.corrcoef(drawn.T) == pytest.approx(np.corrcoef(actual.T), abs=0.1)
 
 
-def test_sample_leaves_out_measurement_noise_unless_asked(make_table):
+def test_sample_keeps_measurement_noise_unless_asked(make_table):
     table, random = make_table(3000), np.random.default_rng(5)
     table["y_error"] = random.uniform(0.1, 0.6, 3000)
     table["y"] = table["y"] + table["y_error"] * random.normal(size=3000)
     model = gs.train(table, "y", "x0,x1,x2")
     mean = model.predict(table)["y"]
-    assert np.std(gs.paint(model, table)["y"] - mean) == pytest.approx(0.3, rel=0.1)
-    noisy = gs.paint(model, table, with_noise=True)["y"]
-    assert np.std(noisy - mean) == pytest.approx(np.std(table["y"] - mean), rel=0.05)
+    assert np.std(gs.paint(model, table, intrinsic=True)["y"] - mean) == pytest.approx(0.3, rel=0.1)
+    noisy = gs.paint(model, table)
+    assert "--intrinsic leaves it out" in " ".join(noisy.meta.notes)
+    assert np.std(noisy["y"] - mean) == pytest.approx(np.std(table["y"] - mean), rel=0.05)
 
 
 def test_matched_keeps_ranks_and_restores_the_distribution_at_fixed_mass(finder_model, new_haloes):

@@ -140,7 +140,8 @@ def _checked_targets(catalog: Catalog, names: list[str]) -> tuple[Target, ...]:
         subject = f"{target.name} in {catalog.meta.name}"
         if target.quantity.length and not target.quantity.radial:
             raise InputError(
-                f"{subject} has several values per halo, but no radii. Give each its own column."
+                f"{subject} has several values per halo, but no radii. Give a catalogue that keeps its "
+                "radial edges, which CSV does not, or give each value its own column."
             )
         known = np.isfinite(catalog[target.name]).sum(axis=0).max()
         if known >= FEWEST_TRAINING and not varies(catalog, target.name):

@@ -84,7 +84,8 @@ def read_delimited(path: Path, lines: list[str]) -> Iterator[Catalog]:
 
 def _find_layout(path: Path, lines: list[str], separator: str | None) -> _Layout | None:
     """Find the header: the first line that names every column in which the rows hold numbers."""
-    rows, comments = {}, {}
+    rows: dict[int, list[str]] = {}
+    comments: dict[int, list[str]] = {}
     for number, line in enumerate(lines, 1):
         commented = line.startswith("#") and line[1:2] != separator
         text = line.lstrip("# ") if commented else line

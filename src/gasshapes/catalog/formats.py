@@ -49,8 +49,7 @@ def read_catalog(
     `mass`, `s` and `q` name the columns that hold the halo mass and the gas axis ratios. `units` gives units
     by column name where the file has none. `hubble` (h) and `redshift` supply what AHF files lack.
     """
-    options = {"mass": mass, "s": s, "q": q, "units": units, "hubble": hubble, "redshift": redshift}
-    batches = list(_prepared(source, sys.maxsize, **options))
+    batches = list(_prepared(source, sys.maxsize, units, hubble, redshift, mass=mass, s=s, q=q))
     catalog = batches[0]
     if len(batches) > 1:
         first, catalog = catalog, Catalog(Table(), catalog.meta)
@@ -78,14 +77,10 @@ def _prepared(
     if hubble is not None and not 0.2 < hubble < 1.5:
         raise InputError(f"hubble is {hubble}. Give h, which is H0 in units of 100 km/s/Mpc, like 0.6774.")
     in_file = isinstance(source, str | os.PathLike)
-    if (
-        not in_file
-        and isinstance(source, Catalog)
-        and not (units or redshift is not None or any(roles.values()))
-    ):
+    if isinstance(source, Catalog) and not (units or redshift is not None or any(roles.values())):
         yield source
         return
-    failed = {}
+    failed: dict[str, int] = {}
     for catalog in _file_batches(source, rows, hubble, redshift) if in_file else [_in_memory(source)]:
         if in_file and catalog.meta.name == Metadata.name:
             catalog.meta = replace(catalog.meta, name=Path(source).name)
@@ -99,7 +94,7 @@ def _prepared(
             catalog.meta = replace(catalog.meta, redshift=redshift)
         _settle_units(catalog, units or {})
         if "satellite" in catalog:
-            for name in {"s_rockstar", "s_ahf", "m200c", "m500c"} & set(catalog):
+            for name in {"s_rockstar", "s_ahf", "s_ahf_200c", "m200c", "m500c"} & set(catalog):
                 failed[name] = failed.get(name, 0) + int(np.isnan(catalog[name]).sum())
         yield catalog
     if counts := [f"{name} for {count:,} haloes" for name, count in sorted(failed.items()) if count]:
@@ -120,8 +115,14 @@ def _file_batches(
     source: PathLike, rows: int, hubble: float | None, redshift: float | None
 ) -> Iterator[Catalog]:
     path, inner = split_inner_path(source)
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a folder. Give a catalogue; gasshapes measure makes one of a simulation."
+        )
     with existing_file(path).open("rb") as file:
         signature = file.read(9)
+    if signature.startswith(b"PK\x03\x04"):
+        raise InputError(f"{path} is a model, workbook or zip archive. Give a catalogue, such as a CSV file.")
     try:
         if path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path):
             yield from read_hdf5(path, inner, rows)
@@ -144,7 +145,7 @@ def _file_batches(
 
 
 def _text_batches(path: Path, hubble: float | None, redshift: float | None) -> Iterable[Catalog]:
-    from gasshapes.catalog import delimited, finders, text
+    from gasshapes.catalog import ahf, delimited, finders, rockstar, text
 
     lines = text.head(path)
     if lines and lines[0].startswith("# %ECSV"):
@@ -153,9 +154,9 @@ def _text_batches(path: Path, hubble: float | None, redshift: float | None) -> I
         return [from_table(table)]
     match finders.finder_of(lines):
         case "rockstar":
-            return finders.read_rockstar(path, lines)
+            return rockstar.read_rockstar(path, lines)
         case "ahf":
-            return finders.read_ahf(path, lines, hubble, redshift)
+            return ahf.read_ahf(path, lines, hubble, redshift)
     return delimited.read_delimited(path, lines)
 
 

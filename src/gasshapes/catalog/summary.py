@@ -12,13 +12,13 @@ _MOST_KINDS = 6
 
 def summarise(batches: Iterable[Catalog]) -> str:
     """Return the catalogue's facts and a line per column, in one pass over its batches."""
-    haloes, tallies = 0, {}
+    haloes, tallies = 0, dict[str, _Tally]()
     for batch in batches:
         haloes += len(batch)
         for name in batch:
             tallies.setdefault(name, _Tally()).add(batch[name])
     lines = [labelled(_facts(batch, haloes)), ""]
-    rows = [("column", "shape", "unit", "range", "missing", "description")]
+    rows: list[tuple[str, ...]] = [("column", "shape", "unit", "range", "missing", "description")]
     for name, tally in tallies.items():
         shape = "x".join(map(str, batch.table[name].shape[1:]))
         meaning = batch.description(name) + (f" [{text}]" if (text := batch.definition(name)) else "")

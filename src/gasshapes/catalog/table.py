@@ -163,8 +163,8 @@ class Catalog:
         names = sorted(self.columns, key=lambda name: (name.casefold() != "halo_id", name.casefold()))
         if names[0].casefold() == "halo_id" and len(np.unique(self[names[0]])) == len(self):
             names = names[:1]
-        keys = [self[name].reshape(len(self), -1)[:, 0] for name in reversed(names)] if len(self) else [[]]
-        return np.lexsort(keys)
+        columns = (self[name] for name in reversed(names))
+        return np.lexsort([values[:, *[0] * (values.ndim - 1)] for values in columns])
 
     def split(self, test_fraction: float = 0.2, seed: int = 1) -> tuple["Catalog", "Catalog"]:
         """Return random training and test haloes, which depend on the data and the seed alone."""
@@ -172,7 +172,7 @@ class Catalog:
         if not 0 < test_count < len(self):
             raise InputError(
                 f"A test fraction of {test_fraction} leaves one side of {self.meta.name}'s {len(self)} "
-                "haloes empty. Use a fraction between 0 and 1, or more haloes."
+                f"haloes empty. Use {'more haloes' if 0 < test_fraction < 1 else 'one between 0 and 1'}."
             )
         in_test = np.zeros(len(self), dtype=bool)
         in_test[np.random.default_rng(seed).permutation(self.canonical_order())[:test_count]] = True

@@ -17,7 +17,7 @@ _HEAD_LINES = 500
 def head(path: Path) -> list[str]:
     """Return the first lines of a file."""
     with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as file:
-        lines, size = [], 0
+        lines, size = list[str](), 0
         while len(lines) < _HEAD_LINES and size < _BLOCK_BYTES and (line := file.readline(_BLOCK_BYTES)):
             lines.append(line.rstrip("\n"))
             size += len(line)

@@ -6,14 +6,14 @@ from typing import Annotated
 from typer import Argument
 
 from gasshapes.cli import options
-from gasshapes.cli.train import Dark, Matching
 
 
 def evaluate(
     model: Annotated[Path, Argument(help="Model file from train.")],
     catalogue: Annotated[Path, Argument(help="Haloes whose targets are known.")],
-    dark: Dark = None,
-    matching: Matching = None,
+    dark: options.Dark = None,
+    matching: options.Matching = None,
+    hubble: options.Hubble = None,
     unit: options.Units = None,
 ) -> None:
     """Print a model's errors against radius, leaving out the haloes that it was trained on."""
@@ -22,9 +22,9 @@ def evaluate(
     from gasshapes.progress import log
 
     trained = gs.read_model(model)
-    haloes = gs.read_catalog(catalogue, **options.table_options(None, None, None, unit))
-    twins = gs.read_catalog(dark) if dark else None
+    haloes = gs.read_catalog(catalogue, **options.table_options(units=unit))
+    twins = gs.read_catalog(dark, hubble=hubble) if dark else None
     scores = gs.evaluate(trained, haloes, intervals=True, dark=twins, matching=matching)
-    for caution in trained.cautions(haloes if twins is None else twins):
+    for caution in trained.cautions:
         log.warning(caution)
     print(format_scores(scores))

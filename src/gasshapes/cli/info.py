@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gasshapes.cli import options
+from gasshapes.cli import options, startup
 
 
 def info(
-    path: Annotated[Path, Argument(help="A simulation, cutout, catalogue, table or model.")],
+    path: Annotated[Path, Argument(help="A simulation, cutout, catalogue, table, model or tuning.")],
     snapshot: Annotated[int | None, Option(help="A simulation's snapshot. Default: the last.")] = None,
     hubble: options.Hubble = None,
     redshift: options.Redshift = None,
@@ -17,4 +17,5 @@ def info(
     """Say what a simulation, catalogue or model holds."""
     from gasshapes.report.info import describe
 
+    startup.skip_pandas()
     print(describe(path, snapshot, hubble=hubble, redshift=redshift))

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -23,11 +24,20 @@ Units = Annotated[
     list[str] | None,
     Option("--unit", metavar="COLUMN=UNIT", help="Unit of a column whose file gives none; repeat for more."),
 ]
+Dark = Annotated[
+    Path | None, Option(metavar="CATALOGUE", help="Take the features from each halo's twin in this dark run.")
+]
+Matching = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="TNG's subhalo_matching_to_dark.hdf5. Default: match by position."),
+]
 Hubble = Annotated[float | None, Option(help="The Hubble parameter h, for AHF files, which lack it.")]
 Redshift = Annotated[float | None, Option(help="The redshift of a table that does not give it.")]
 
 
-def table_options(mass: str | None, s: str | None, q: str | None, units: list[str] | None) -> dict[str, Any]:
+def table_options(
+    mass: str | None = None, s: str | None = None, q: str | None = None, units: list[str] | None = None
+) -> dict[str, Any]:
     """Turn the options above into keywords for `read_catalog`."""
     for entry in units or ():
         if "=" not in entry:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gasshapes.cli import options
+from gasshapes.cli import options, startup
 
 
 def paint(
@@ -28,8 +28,8 @@ def paint(
         str | None,
         Option(help="Add the projected axis ratio and angle along x, y, z or a vector like 1,1,0."),
     ] = None,
-    with_noise: Annotated[
-        bool, Option("--with-noise", help="Keep the training shapes' measurement noise in the draws.")
+    intrinsic: Annotated[
+        bool, Option("--intrinsic", help="Take the training shapes' measurement noise out of the draws.")
     ] = False,
     unit: options.Units = None,
     hubble: options.Hubble = None,
@@ -44,9 +44,8 @@ def paint(
 
     check_format(output)
     check_output(output, [model, catalogue])
-    painter = Painter(read_model(model), mode, seed, intervals, axes, line_of_sight, with_noise, workers)
-    table_options = options.table_options(None, None, None, unit)
-    write_catalog(
-        painter.paint(read_batches(catalogue, hubble=hubble, redshift=redshift, **table_options)), output
-    )
+    painter = Painter(read_model(model), mode, seed, intervals, axes, line_of_sight, intrinsic, workers)
+    batches = read_batches(catalogue, hubble=hubble, redshift=redshift, **options.table_options(units=unit))
+    startup.skip_pandas()
+    write_catalog(painter.paint(batches), output)
     print(f"Wrote {output}.")

@@ -7,14 +7,6 @@ from typer import Argument, Option
 
 from gasshapes.cli import options
 
-Dark = Annotated[
-    Path | None, Option(metavar="CATALOGUE", help="Take the features from each halo's twin in this dark run.")
-]
-Matching = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="TNG's subhalo_matching_to_dark.hdf5. Default: match by position."),
-]
-
 
 def train(
     catalogue: Annotated[Path, Argument(help="Haloes to learn from: our catalogue or any table.")],
@@ -26,8 +18,9 @@ def train(
     recipe: Annotated[str | None, Option(help="default, or paper for the paper's XGBoost.")] = None,
     tuning: Annotated[Path | None, Option(metavar="FILE", help="Recipe and settings from tune.")] = None,
     test_fraction: Annotated[float, Option(help="Share of haloes held out; 0 trains on all.")] = 0.2,
-    dark: Dark = None,
-    matching: Matching = None,
+    dark: options.Dark = None,
+    matching: options.Matching = None,
+    hubble: options.Hubble = None,
     mass: options.MassColumn = None,
     s: options.SColumn = None,
     q: options.QColumn = None,
@@ -53,7 +46,7 @@ def train(
     haloes, twins = gs.read_catalog(catalogue, **options.table_options(mass, s, q, unit)), None
     if dark:
         count = len(haloes)
-        haloes, twins = match_twins(haloes, gs.read_catalog(dark), matching)
+        haloes, twins = match_twins(haloes, gs.read_catalog(dark, hubble=hubble), matching)
         print(f"Matched {len(haloes)} of {count} haloes to a dark twin.")
     training, test = haloes.split(test_fraction, seed) if test_fraction else (haloes, None)
     model = gs.train(

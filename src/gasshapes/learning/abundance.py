@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from gasshapes.catalog.formats import read_catalog
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError
 
@@ -99,6 +100,7 @@ class AbundanceMatching:
         Without `reshuffle`, ranks match exactly, in the direction of the measured correlation; a given
         `correlation` replaces the measured one. `window` is how many haloes count as having the same primary.
         """
+        catalog = read_catalog(catalog)
         primary = primary or catalog.role("mass")
         if primary is None:
             raise InputError(f"{catalog.meta.name} has no known mass column. Name the primary property.")
@@ -133,10 +135,12 @@ class AbundanceMatching:
 
     def apply(self, catalog: Catalog, seed: int = 1) -> np.ndarray:
         """Return the target for each halo, or NaN where its primary or secondary is missing."""
+        catalog = read_catalog(catalog)
         for name, unit in zip((self.secondary, self.primary), self._units, strict=True):
             if catalog.unit(name) != unit:
                 raise InputError(
-                    f"{catalog.meta.name} gives {name} in {catalog.unit(name)!r}, not the fit's {unit!r}. Convert it."
+                    f"{catalog.meta.name} gives {name} in {catalog.unit(name)!r}, not the fit's {unit!r}. "
+                    "Convert it."
                 )
         secondaries, primaries = _numbers(catalog, self.secondary), _numbers(catalog, self.primary)
         if self._logarithmic:

@@ -70,5 +70,5 @@ def cross_validate(
         RankMap.fit(inputs.column(mass), predictions if memorised else final, labels.values),
         labels.values - predictions,
         scatter.spread(inputs, predictions),
-        scatter.spread(inputs, predictions, with_noise=False),
+        scatter.spread(inputs, predictions, intrinsic=True),
     )

@@ -4,6 +4,7 @@ import numpy as np
 from astropy.table import Table
 
 from gasshapes.catalog.table import Catalog
+from gasshapes.errors import InputError
 from gasshapes.files import PathLike
 from gasshapes.learning.fingerprints import fingerprints
 from gasshapes.learning.model import Model
@@ -27,9 +28,15 @@ def evaluate(
     test, source = pair_up(test, dark, matching)
     model.check(source)
     for target in model.targets:
+        if target.name not in test:
+            raise InputError(
+                f"{test.meta.name} has no {target.name} to score against. To predict it, use gasshapes paint."
+            )
         target.quantity.check(test)
         if target.quantity.radial:
             model.check_edges(test)
+    for caution in model.mismatches(source):
+        log.warning(caution)
     scored, held_out = _choose_haloes(model, test, source)
     actual = {target.name: target.quantity.values(test)[scored] for target in model.targets}
     columns = model.predict(source) | (model.intervals(source) if intervals else {})
@@ -56,7 +63,9 @@ def format_scores(scores: Table) -> str:
     kind = "held-out" if scores.meta["held_out"] else "TRAINING (not held-out)"
     title = f"Scores on {scores.meta['haloes']} {kind} haloes" + " (synthetic)" * scores.meta["synthetic"]
     shown = scores.copy()
-    shown.remove_columns(["held_out"] + ["bin", "radius"] * (not scores["bin"].any()))
+    shown.remove_column("held_out")
+    if np.isnan(scores["radius"]).all():
+        shown.remove_columns(["radius"] if scores["bin"].any() else ["bin", "radius"])
     for column in shown.itercols():
         if column.dtype.kind == "f":
             column.format = ".2f" if column.name.startswith(("coverage", "radius")) else "#.3g"
@@ -68,8 +77,8 @@ def format_scores(scores: Table) -> str:
 
 def _choose_haloes(model: Model, test: Catalog, source: Catalog) -> tuple[np.ndarray, bool]:
     keys = fingerprints(test, model.targets, model.features.values(source))
-    seen = np.isin(keys, model.fingerprints).max(axis=0)
-    if seen.all():
+    seen = (np.isin(keys, model.fingerprints) & (keys != 0)).max(axis=0)
+    if seen.any() and seen[keys.any(axis=0)].all():
         log.warning("The model was trained on all these haloes, so these scores flatter it.")
         return seen, False
     if seen.any():

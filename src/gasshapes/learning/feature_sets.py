@@ -23,10 +23,13 @@ FEATURE_SETS = {
     "everything": ("halo", "shapes", "accretion", "baryons"),
 }
 
-_GROUPS = {group: columns_in(group) for group in ("halo", "shapes", "accretion", "baryons", "potential")} | {
+FINDER_SETS = {
     "finder": ["mvir", "c_vir", "x_off", "s_rockstar", "q_rockstar"],
     "finder-ahf": ["mvir", "x_off", "s_ahf", "q_ahf"],
+    "finder-ahf-200c": ["m200c", "s_ahf_200c", "q_ahf_200c"],
 }
+
+_GROUPS = {group: columns_in(group) for group in (*FEATURE_SETS["everything"], "potential")} | FINDER_SETS
 _ADVICE = {
     "accretion": "Those come from merger trees. Train with features='halo+shapes'.",
     "baryons": "Those need a run with gas. Train with features='dm'.",
@@ -46,13 +49,24 @@ def feature_columns(catalog: Catalog, features: FeatureChoice = "dm") -> list[st
         if "," not in features and features not in catalog:
             raise InputError(
                 f"{features!r} is neither a feature set nor a column of {catalog.meta.name}. Choose from "
-                f"{listing([*FEATURE_SETS, 'finder', 'finder-ahf'], 10)}, or list columns with commas."
+                f"{listing([*FEATURE_SETS, *FINDER_SETS], 20)}, or list columns with commas."
             )
         features = [features] if features in catalog else [name.strip() for name in features.split(",")]
     columns = list(dict.fromkeys(catalog.resolve(name) for name in features if name))
     if not columns:
         raise InputError("No features were chosen. Name a feature set or some columns.")
     return columns
+
+
+def suggest_features(catalog: Catalog) -> str:
+    """Return a sentence on which features a model needs in order to suit this catalogue."""
+    for name in ("dm", "halo+shapes", *FINDER_SETS):
+        columns = [column for group in FEATURE_SETS.get(name, (name,)) for column in _GROUPS[group]]
+        if all(column in catalog for column in columns):
+            if catalog.definition(columns[0]):
+                return "No feature set suits a finder run at that overdensity. Run it at the virial one."
+            return f"Train with --features {name}, which suits it."
+    return f"Train with --features a,b,c on columns that it has: {listing(catalog.columns)}."
 
 
 def _set_columns(catalog: Catalog, parts: list[str]) -> list[str]:
@@ -64,8 +78,8 @@ def _set_columns(catalog: Catalog, parts: list[str]) -> list[str]:
         # "dm" and "everything" mean all that there is, and many runs have no trees.
         if group == "accretion" and {"dm", "everything"} & set(parts):
             continue
-        if lacking == _GROUPS[group] or (group.startswith("finder") and _GROUPS[group][-1] in lacking):
-            advice = _ADVICE.get(group, "List the columns to learn from, with commas between them.")
+        if lacking == _GROUPS[group] or (group in FINDER_SETS and _GROUPS[group][-1] in lacking):
+            advice = _ADVICE.get(group) or suggest_features(catalog)
             raise InputError(f"{catalog.meta.name} lacks the {group} features {listing(lacking)}. {advice}")
     if absent:
         log.warning("%s has no %s, so %s goes without.", catalog.meta.name, listing(absent), "+".join(parts))

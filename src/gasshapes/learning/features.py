@@ -6,10 +6,8 @@ import numpy as np
 
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError, listing
-from gasshapes.learning.feature_sets import FEATURE_SETS, FeatureChoice, feature_columns
+from gasshapes.learning.feature_sets import FeatureChoice, feature_columns, suggest_features
 from gasshapes.learning.quantity import Quantity
-
-__all__ = ["FEATURE_SETS", "MAX_FEATURES", "Features", "feature_columns"]
 
 MAX_FEATURES = 2000
 _RANGE_MARGIN = 0.02  # of the scaled range; without it, haloes like the training set's are often flagged
@@ -63,8 +61,8 @@ class Features:
         """Refuse a catalogue that lacks a feature, or holds it in another form."""
         if absent := [quantity.name for quantity in self.quantities if quantity.name not in catalog]:
             raise InputError(
-                f"{catalog.meta.name} lacks the model's features {listing(absent)}. Train on columns that "
-                "it has: features='finder' suits Rockstar and hlist files, and 'finder-ahf' suits AHF."
+                f"{catalog.meta.name} lacks the model's features {listing(absent)}. "
+                + suggest_features(catalog)
             )
         for quantity in self.quantities:
             quantity.check(catalog)

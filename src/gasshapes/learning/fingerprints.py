@@ -10,13 +10,15 @@ from gasshapes.learning.targets import Target
 
 
 def fingerprints(catalog: Catalog, targets: Sequence[Target], features: np.ndarray) -> np.ndarray:
-    """Return hashes, (1 or 2, haloes), of the target values with the feature values and with the ID.
+    """Return hashes, (kinds, haloes), of each target with the feature values and with the ID; 0 if missing.
 
     An ID alone would confuse haloes of different runs, and features alone would miss a halo whose dark twin
     gave them.
     """
-    measured = value_keys(np.hstack([target.quantity.values(catalog) for target in targets]))
     keys = [value_keys(features)]
     if name := id_column(catalog):
         keys.append(id_keys(catalog[name]))
-    return combine(measured, np.array(keys))
+    measured = (target.quantity.values(catalog) for target in targets)
+    return np.vstack(
+        [combine(value_keys(values), np.array(keys)) * ~np.isnan(values).all(axis=1) for values in measured]
+    )

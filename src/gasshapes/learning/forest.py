@@ -8,28 +8,12 @@ from gasshapes.learning.trees import Trees
 _BLOCK = 256
 
 
-def check_trees(trees: Trees, feature_count: int) -> None:
-    """Raise ValueError unless the kernels can walk these trees without leaving their arrays."""
-    nodes = np.arange(len(trees.left))
-    arrays = trees.right, trees.feature, trees.threshold, trees.missing_goes_left, trees.value
-    sizes = np.diff(trees.roots, append=len(nodes))
-    if trees.feature_count != feature_count or any(len(item) != len(nodes) for item in arrays) or 0 in sizes:
-        raise ValueError("trees of the wrong size")
-    forks, ends = trees.left >= 0, np.repeat(trees.roots + sizes, sizes)
-    children = np.array([trees.left, trees.right])[:, forks]
-    in_order = (children > nodes[forks]) & (children < ends[forks])
-    known = (trees.feature[forks] >= 0) & (trees.feature[forks] < feature_count)
-    if not (in_order.all() and known.all()) or np.bincount(children.ravel()).max(initial=0) > 1:
-        raise ValueError("nodes that do not form trees")
-
-
 def predict_trees(trees: Trees, by_feature: np.ndarray) -> np.ndarray:
     """Return the sum of the trees for each halo of a contiguous float32 matrix, (features, haloes)."""
     total = np.zeros(by_feature.shape[1])
     bounds = np.append(trees.roots, len(trees.left))
     scratch = np.empty((np.diff(bounds).max(initial=1), _BLOCK), dtype=np.float32)
-    nodes = trees.left, trees.right, trees.feature, trees.threshold, trees.missing_goes_left, trees.value
-    _add_trees(bounds, *nodes, by_feature, scratch, total)
+    _add_trees(bounds, *trees.nodes, by_feature, scratch, total)
     return total
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
+from gasshapes.catalog.formats import read_catalog
 from gasshapes.catalog.metadata import Metadata
 from gasshapes.catalog.table import Catalog
 from gasshapes.columns import bin_centers
@@ -96,11 +97,15 @@ class Model:
         ours, theirs = self.meta.redshift, catalog.meta.redshift
         return ours is not None and theirs is not None and abs((1 + theirs) / (1 + ours) - 1) > 0.05
 
-    def cautions(self, catalog: Catalog) -> list[str]:
-        """Return what someone who applies the model to this catalogue should be told."""
-        ours, theirs, said = self.meta, catalog.meta, list(self.meta.notes)
-        if ours.synthetic:
-            said.append("The model was trained on synthetic haloes, so its predictions are not physics.")
+    @property
+    def cautions(self) -> list[str]:
+        """What anyone who applies the model should be told."""
+        synthetic = "The model was trained on synthetic haloes, so its predictions are not physics."
+        return [*self.meta.notes, synthetic] if self.meta.synthetic else list(self.meta.notes)
+
+    def mismatches(self, catalog: Catalog) -> list[str]:
+        """Return a sentence on each way in which a catalogue differs, or may, from the training haloes."""
+        ours, theirs, said = self.meta, catalog.meta, []
         if ours.run and theirs.run and ours.run != theirs.run:
             remedy = " Train with --dark." if theirs.run == "dark" else ""
             said.append(
@@ -126,7 +131,7 @@ class Model:
 
     def inputs(self, catalog: Catalog) -> Inputs:
         """Check a catalogue and return its scaled features."""
-        self.check(catalog)
+        self.check(catalog := read_catalog(catalog))
         return Inputs(self.features.matrix(catalog), self.standardiser)
 
     def outputs(self, inputs: Inputs) -> np.ndarray:

@@ -4,25 +4,21 @@ It holds no pickle and names no class, and opening it unpacks nothing to disk. T
 are the fields of the dataclasses that make up a `Model`, so renaming a field changes the format.
 """
 
-import io
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, fields, is_dataclass
-from math import prod
+from dataclasses import dataclass, fields
 from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import get_type_hints
 
 import numpy as np
 
-from gasshapes.catalog.metadata import Metadata
 from gasshapes.errors import InputError
 from gasshapes.files import PathLike, atomic_output, existing_file
+from gasshapes.learning.archive import Reader, encode
 from gasshapes.learning.calibration import Calibration
 from gasshapes.learning.draws import uniforms
 from gasshapes.learning.features import MAX_FEATURES
-from gasshapes.learning.forest import check_trees
 from gasshapes.learning.model import Model
 from gasshapes.learning.modes import matched, sample
 from gasshapes.learning.predictor import Inputs
@@ -34,6 +30,7 @@ MAX_BYTES = 1_000_000_000  # unpacked
 MAX_MEMBER_BYTES = 64_000_000
 _DESCRIPTION = "model.json"
 _CHECK_HALOES = 8
+_TOLERANCE = 1e-4
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError, ArithmeticError)
 _NONSENSE = (ValueError, TypeError, LookupError, AttributeError)
 
@@ -43,7 +40,7 @@ def write_model(model: Model, path: PathLike) -> None:
     members: dict[str, bytes] = {}
     parts = {item.name: getattr(model, item.name) for item in fields(model) if item.name != "calibrate"}
     parts |= {"calibration": model.calibration, "check": _check_predictions(model)}
-    description = {"format": FORMAT, "format_version": FORMAT_VERSION, **_encode(parts, "", members)}
+    description = {"format": FORMAT, "format_version": FORMAT_VERSION, **encode(parts, "", members)}
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode()} | members
     _check_size(path, [len(content) for content in members.values()], "Use fewer or shallower trees.")
     with atomic_output(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
@@ -68,16 +65,9 @@ def read_model(path: PathLike) -> Model:
             ) from error
 
 
-def is_model_file(path: PathLike) -> bool:
-    """Return whether a file starts as a model does, even if it is damaged further on."""
-    with Path(path).open("rb") as file:
-        start = file.read(30 + len(_DESCRIPTION))
-    return start.startswith(b"PK") and start.endswith(_DESCRIPTION.encode())
-
-
 def _read(path: Path, archive: zipfile.ZipFile) -> Model:
     _check_size(path, [member.file_size for member in archive.infolist()], "It is no model that we wrote.")
-    reader = _Reader(archive, set())
+    reader = Reader(archive)
     description = json.loads(reader.member(_DESCRIPTION))
     if description["format"] != FORMAT:
         raise ValueError("another format")
@@ -92,7 +82,9 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Model:
         raise InputError(f"{path}: {error}") from error
     stored = reader.decode(np.ndarray, description["check"])
     with np.errstate(all="ignore"):
-        if not np.allclose(_check_predictions(model), stored, rtol=1e-4, atol=0, equal_nan=True):
+        # Processors differ in their last bits, which a tolerance by value alone would magnify near zero.
+        slack = _TOLERANCE * np.nan_to_num(np.abs(stored)).max(axis=0)
+        if not np.allclose(_check_predictions(model), stored, rtol=0, atol=slack, equal_nan=True):
             raise InputError(f"{path} no longer predicts what it did when written. Copy or train it again.")
     return model
 
@@ -113,13 +105,10 @@ def _check_layout(model: Model) -> None:
     features = model.features
     arrays = [features.lowest, features.highest, features.softening, features.missing_share]
     arrays += model.standardiser.mean, model.standardiser.spread
-    if any(array.shape != (count,) for array in arrays) or model.standardiser.precision.shape != (
-        count,
-        count,
-    ):
+    if {array.shape for array in arrays} != {(count,)} or model.standardiser.precision.shape != (count,) * 2:
         raise ValueError("scaling of the wrong size")
     for fit in model.fits:
-        check_trees(fit.predictor.trees, count)
+        fit.predictor.trees.check(count)
         model.radius(fit)
     for item in model.orientations:
         widths = {target.quantity.width for target in model.targets}
@@ -129,7 +118,7 @@ def _check_layout(model: Model) -> None:
 
 
 def _check_predictions(model: Model) -> np.ndarray:
-    """Return every kind of prediction for a few made-up haloes, some with missing features."""
+    """Return every kind of prediction for a few made-up haloes, a row each, some with missing features."""
     features, keys = model.features, np.arange(_CHECK_HALOES, dtype=np.uint64)
     position = uniforms(keys, 0, 0, len(features.lowest)).T
     values = np.where(
@@ -138,28 +127,8 @@ def _check_predictions(model: Model) -> np.ndarray:
     inputs = Inputs(features.scale(values), model.standardiser)
     outputs = model.outputs(inputs)
     kinds = [model.columns(outputs), model.bounds(inputs, outputs), matched(model, inputs, outputs)]
-    kinds += [sample(model, inputs, outputs, keys, 0, with_noise) for with_noise in (False, True)]
-    return np.concatenate([values.ravel() for columns in kinds for values in columns.values()])
-
-
-def _encode(value: Any, name: str, members: dict[str, bytes]) -> Any:
-    """Return a value as JSON holds it. An array or a booster becomes a member, and is given by name."""
-    if isinstance(value, Metadata):
-        return value.to_dict()
-    if is_dataclass(value):
-        value = {item.name: getattr(value, item.name) for item in fields(value)}
-    if isinstance(value, dict):
-        return {key: _encode(item, f"{name}/{key}", members) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return [_encode(item, f"{name}/{index}", members) for index, item in enumerate(value)]
-    if isinstance(value, np.ndarray):
-        np.save(buffer := io.BytesIO(), value, allow_pickle=False)
-        members[member := f"{name[1:]}.npy"] = buffer.getvalue()
-        return member
-    if isinstance(value, bytes):
-        members[member := f"{name[1:]}.json"] = value
-        return member
-    return value.item() if isinstance(value, np.generic) else value
+    kinds += [sample(model, inputs, outputs, keys, 0, intrinsic) for intrinsic in (False, True)]
+    return np.column_stack([values for columns in kinds for values in columns.values()])
 
 
 @dataclass(frozen=True)
@@ -168,45 +137,3 @@ class _Stored:
 
     def __call__(self) -> Calibration:
         return self.calibration
-
-
-@dataclass(frozen=True)
-class _Reader:
-    archive: zipfile.ZipFile
-    used: set[str]
-
-    def member(self, name: str) -> bytes:
-        # Reading a part twice, or past its stated size, would get round the limit on size.
-        entry = self.archive.getinfo(name)
-        if name in self.used or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError("a part that we did not write")
-        self.used.add(name)
-        with self.archive.open(entry) as stream:
-            return stream.read(entry.file_size)
-
-    def decode(self, hint: Any, stored: Any) -> Any:
-        """Invert `_encode`. Our own annotations, never the file, say which type each value has."""
-        if isinstance(hint, UnionType):
-            return None if stored is None else self.decode(get_args(hint)[0], stored)
-        if get_origin(hint) is tuple:
-            return tuple(self.decode(get_args(hint)[0], item) for item in stored)
-        if hint is Metadata:
-            return Metadata.from_dict(stored)
-        if is_dataclass(hint) and isinstance(hint, type):
-            return hint(
-                **{name: self.decode(kind, stored[name]) for name, kind in get_type_hints(hint).items()}
-            )
-        if hint is np.ndarray:
-            return _array(self.member(stored))
-        return self.member(stored) if hint is bytes else hint(stored)
-
-
-def _array(content: bytes) -> np.ndarray:
-    """Return an .npy file's numbers. `np.load` would first reserve whatever memory the header asks for."""
-    stream = io.BytesIO(content)
-    np.lib.format.read_magic(stream)
-    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
-    if dtype.kind not in "fu":
-        raise ValueError("an array that does not hold numbers")
-    values = np.frombuffer(content, dtype, prod(shape), stream.tell())
-    return values.astype(dtype.newbyteorder("=")).reshape(shape, order="F" if fortran_order else "C")

@@ -21,14 +21,14 @@ def matched(model: Model, inputs: Inputs, outputs: np.ndarray) -> Columns:
 
 
 def sample(
-    model: Model, inputs: Inputs, outputs: np.ndarray, keys: np.ndarray, seed: int, with_noise: bool
+    model: Model, inputs: Inputs, outputs: np.ndarray, keys: np.ndarray, seed: int, intrinsic: bool
 ) -> Columns:
     """Return a draw from each halo's scatter, correlated among targets and radii."""
     calibration = model.calibration
-    mixing = calibration.measured_mixing if with_noise else calibration.intrinsic_mixing
+    mixing = calibration.intrinsic_mixing if intrinsic else calibration.measured_mixing
     draws = settle(mixing @ normals(keys, seed, _SCATTER_STREAM, len(outputs)))
     for draw, scatter, row in zip(draws, calibration.scatters, outputs, strict=True):
-        draw[:] = row + scatter.spread(inputs, row, with_noise) * scatter.residual(draw)
+        draw[:] = row + scatter.spread(inputs, row, intrinsic) * scatter.residual(draw)
     columns = model.columns(draws, limited=False)
     # Reflecting at the limits, unlike clipping, leaves no pile of exact spheres and spheroids.
     for target in model.targets:

@@ -9,6 +9,7 @@ from gasshapes.errors import InputError
 from gasshapes.learning.draws import normals, uniforms
 from gasshapes.learning.targets import Target
 
+_FINDER_SHAPES = ("rockstar", "ahf", "ahf_200c")
 _MOST_DONORS = 1000
 _LEAST_DONORS = 10
 _WINDOW = 0.2  # the share of donors, nearest in the dark matter's Q, that a halo draws from
@@ -32,7 +33,7 @@ class Orientation:
     def fit(cls, hydro: Catalog, dark: Catalog, target: Target, features: list[str]) -> "Orientation | None":
         """Measure the rotations behind an axis ratio, if the catalogues hold both sets of axes."""
         shape, quantity = target.shape, target.quantity
-        finders = [name for name in ("rockstar", "ahf") if f"q_{name}" in map(str.casefold, features)]
+        finders = [name for name in _FINDER_SHAPES if f"q_{name}" in map(str.casefold, features)]
         reference = finders[0] if finders else "dm" if quantity.radial else "dm_500c"
         if f"axes_{shape}" not in hydro or not _has_frames(dark, reference):
             return None

@@ -40,18 +40,18 @@ def paint(
     intervals: bool | None = None,
     axes: bool = False,
     line_of_sight: str | Sequence[float] | None = None,
-    with_noise: bool = False,
+    intrinsic: bool = False,
     workers: int | None = None,
 ) -> Catalog:
     """Return the catalogue's central haloes with the model's targets, and flags for doubtful haloes.
 
     Mode "mean" gives the best value, "matched" keeps its rank and restores the distribution at fixed mass,
-    and "sample" draws from the scatter: the intrinsic one, or `with_noise` that of measured values.
+    and "sample" draws from the training haloes' scatter, less their measurement noise if `intrinsic`.
     `intervals` adds 68 % and 95 % bounds, by default in mode "mean" only. `axes` adds the gas's axes, and a
     `line_of_sight` also the projected axis ratio and position angle.
     A halo's values depend on its own row and the seed alone.
     """
-    painter = Painter(model, mode, seed, intervals, axes, line_of_sight, with_noise, workers)
+    painter = Painter(model, mode, seed, intervals, axes, line_of_sight, intrinsic, workers)
     (painted,) = painter.paint([read_catalog(catalog)])
     return painted
 
@@ -66,10 +66,12 @@ class Painter:
     intervals: bool | None = None
     axes: bool = False
     line_of_sight: str | Sequence[float] | None = None
-    with_noise: bool = False
+    intrinsic: bool = False
     workers: int | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.model, Model):
+            raise InputError("Give a model first, from train or read_model, and then the catalogue.")
         check_choice("mode", self.mode, modes.MODES)
         if self._oriented and not self.model.orientations:
             raise InputError(
@@ -114,7 +116,7 @@ class Painter:
             orientation.check(catalog)
             if catalog[f"axes_{orientation.reference}"].ndim == 4:
                 self.model.check_edges(catalog)
-        notes = self.model.cautions(catalog)
+        notes = self.model.cautions + self.model.mismatches(catalog)
         if self.mode == "sample" or self._oriented:
             if (ids := id_column(catalog)) is None:
                 notes.append(f"{catalog.meta.name} has no halo_id, so each halo's features fix its draw.")
@@ -122,12 +124,13 @@ class Painter:
                 notes.append(
                     f"{catalog.meta.name} repeats values of {ids}, and equal IDs draw equal numbers."
                 )
-        if self.mode == "sample" and not self.with_noise:
+        if self.mode == "sample":
             noise = max(scatter.noise_share for scatter in self.model.calibration.scatters)
             if noise > _NOTABLE_NOISE:
+                fate = "leave it out" if self.intrinsic else "include it; --intrinsic leaves it out"
                 notes.append(
                     f"Measurement noise was up to {noise:.0%} of the training haloes' residual variance. "
-                    "The draws leave it out; --with-noise keeps it, to compare with a measured catalogue."
+                    f"The draws {fate}."
                 )
         for note in notes:
             log.warning(note)
@@ -136,7 +139,7 @@ class Painter:
     def _paint_batch(self, catalog: Catalog, beyond: np.ndarray) -> Columns:
         """Return the new columns, and add to the count of haloes beyond each feature's range."""
         if self.mode != "mean" or self.intervals is not False:
-            self.model.calibration  # noqa: B018 (computed here once, rather than by every thread)
+            _ = self.model.calibration  # Computed here once, rather than by every thread.
         starts = range(0, len(catalog), _CHUNK)
         columns: Columns = {}
         with (
@@ -161,7 +164,7 @@ class Painter:
         outputs = model.outputs(inputs)
         keys = id_keys(catalog[ids]) if (ids := id_column(catalog)) else value_keys(values)
         if self.mode == "sample":
-            columns = modes.sample(model, inputs, outputs, keys, self.seed, self.with_noise)
+            columns = modes.sample(model, inputs, outputs, keys, self.seed, self.intrinsic)
         else:
             columns = model.columns(outputs) if self.mode == "mean" else modes.matched(model, inputs, outputs)
         if self.intervals or (self.intervals is None and self.mode == "mean"):
@@ -192,7 +195,7 @@ class Painter:
     def _assemble(self, catalog: Catalog, columns: Columns, notes: list[str]) -> Catalog:
         trained = self.model.meta
         sky = None if self._sky is None else self._sky.tolist()
-        step = provenance("paint", mode=self.mode, seed=int(self.seed), with_noise=self.with_noise, sky=sky)
+        step = provenance("paint", mode=self.mode, seed=int(self.seed), intrinsic=self.intrinsic, sky=sky)
         changes: dict[str, Any] = {
             "synthetic": catalog.meta.synthetic or trained.synthetic,
             "notes": (*catalog.meta.notes, *notes),

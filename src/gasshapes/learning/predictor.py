@@ -41,17 +41,13 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Predictor:
-    """offset + scale × (polynomial + trees). `booster` holds the trees as XGBoost's JSON."""
+    """offset + scale × (polynomial + trees). `booster` holds the same trees as XGBoost's JSON."""
 
     offset: float
     scale: float
     polynomial: Polynomial | None
+    trees: Trees  # kept in the model file too, because parsing large boosters would take a second
     booster: bytes
-
-    @cached_property
-    def trees(self) -> Trees:
-        """The booster as flat arrays."""
-        return Trees.from_json(self.booster)
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         """Return the value for each halo."""

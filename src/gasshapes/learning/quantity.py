@@ -8,6 +8,7 @@ from astropy.units import Unit
 from gasshapes.catalog.table import Catalog
 from gasshapes.columns import REGISTRY
 from gasshapes.errors import InputError
+from gasshapes.learning.feature_sets import suggest_features
 
 
 @dataclass(frozen=True)
@@ -55,19 +56,26 @@ class Quantity:
                 "Measure both catalogues with the same bins."
             )
         if Unit(given.unit, parse_strict="silent") != Unit(self.unit, parse_strict="silent"):
-            advice = "Convert it" if given.unit and self.unit else "State units with --unit COLUMN=UNIT"
-            advice = "Give h with --hubble" if given.unit.endswith("/ h") else advice
             raise InputError(
                 f"{subject} has unit {given.unit or 'none'}, but the model learnt it with unit "
-                f"{self.unit or 'none'}. {advice}, or train again."
+                f"{self.unit or 'none'}. {self._unit_advice(given.unit)}"
             )
         # A shape always has a definition, so none means unknown. For other columns it means the usual one.
         unknown = self.name.casefold().startswith(("s_", "q_")) and not (given.definition and self.definition)
         if given.definition != self.definition and not unknown:
+            advice = "Measure both catalogues in the same way."
             raise InputError(
                 f"{subject} is defined as '{given.definition or 'usual'}', but the model learnt it as "
-                f"'{self.definition or 'usual'}'. Measure both catalogues in the same way."
+                f"'{self.definition or 'usual'}'. "
+                + (suggest_features(catalog) if "satellite" in catalog else advice)
             )
+
+    def _unit_advice(self, given: str) -> str:
+        if not self.unit:
+            return f"Train again, stating the training table's unit with --unit {self.name}=UNIT."
+        if not given:
+            return f"If it is the same, say so with --unit '{self.name}={self.unit}'; if not, state its own."
+        return "Give h with --hubble." if given.endswith("/ h") else "Convert it, or train again."
 
 
 def _numeric(catalog: Catalog, name: str) -> np.ndarray:

@@ -1,17 +1,19 @@
 """How one target at one radius is fitted. This is the only place where XGBoost trains."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError, check_choice
 from gasshapes.learning.forest import predict_trees
 from gasshapes.learning.polynomial import fit_polynomial
 from gasshapes.learning.predictor import Inputs, Predictor
 from gasshapes.learning.quantity import Quantity
+from gasshapes.learning.targets import Target
 from gasshapes.learning.trees import MAX_DEPTH, Trees
 
 PAPER_PARAMETERS = {
@@ -32,6 +34,7 @@ _FEW_TREES = {"n_estimators": 30, "max_depth": 3, "learning_rate": 0.15, "min_ch
 _MANY_TREES = {"n_estimators": 300, "max_depth": 5, "colsample_bytree": 1.0}
 _SIGNIFICANT_GAIN, _USEFUL_GAIN = 12.0, 4.0
 _MISSED_STRUCTURE = 0.1  # the share of the variance that a few trees must remove to earn many
+_CHANCE_GAIN = 60  # over the number of haloes: the share that they can remove from pure noise
 _RATIO_SPREAD = 0.1
 _MOST_TREES = 10_000
 _PARAMETER_RANGES = {
@@ -44,7 +47,7 @@ _PARAMETER_RANGES = {
 }
 _WHOLE_NUMBERS = ("n_estimators", "max_depth", "max_bin")
 
-Boost = Callable[[np.ndarray, np.ndarray, dict[str, float]], bytes]
+Boost = Callable[[np.ndarray, np.ndarray, dict[str, float]], tuple[Trees, bytes]]
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ class Labels:
     errors: np.ndarray
     is_ratio: bool
     radial_bin: int | None
+
+    @classmethod
+    def of(cls, catalog: Catalog, target: Target, bins: Iterable[int]) -> list["Labels"]:
+        """Return a target's labels at each of some bins."""
+        values, errors = target.encode(target.quantity.values(catalog)).T, target.errors(catalog).T
+        ratio, radial = bool(target.ratio), target.quantity.radial
+        return [cls(values[bin], errors[bin], ratio, bin if radial else None) for bin in bins]
 
     @property
     def count(self) -> int:
@@ -100,16 +110,17 @@ class Recipe:
 
     def _boost(
         self, data: Any, bins: int, values: np.ndarray, weights: np.ndarray, changes: dict[str, float]
-    ) -> bytes:
+    ) -> tuple[Trees, bytes]:
         settings = PAPER_PARAMETERS | changes | self.parameters | {"max_bin": bins, "base_score": 0}
-        return bytes(fit_booster(data, np.nan_to_num(values), settings, self.seed, weights).save_raw("json"))
+        text = bytes(fit_booster(data, np.nan_to_num(values), settings, self.seed, weights).save_raw("json"))
+        return Trees.from_json(text), text
 
 
 def _fit_paper(boost: Boost, inputs: Inputs, quantities: Sequence[Quantity], labels: Labels) -> Predictor:
     """Fit trees alone, with the paper's settings."""
     offset, scale = labels.offset_and_scale
     known = ~np.isnan(labels.values)
-    return Predictor(offset, scale, None, boost((labels.values - offset) / scale, known.astype(float), {}))
+    return Predictor(offset, scale, None, *boost((labels.values - offset) / scale, known.astype(float), {}))
 
 
 def _fit_default(boost: Boost, inputs: Inputs, quantities: Sequence[Quantity], labels: Labels) -> Predictor:
@@ -123,12 +134,12 @@ def _fit_default(boost: Boost, inputs: Inputs, quantities: Sequence[Quantity], l
     )
     residuals = values - polynomial.predict(inputs.standard, inputs.clipped)
     before = np.average(residuals**2, weights=weights)
-    booster = boost(residuals, weights, _FEW_TREES | {"gamma": _SIGNIFICANT_GAIN * before})
-    remainder = residuals - predict_trees(Trees.from_json(booster), inputs.by_feature)
+    trees, booster = boost(residuals, weights, _FEW_TREES | {"gamma": _SIGNIFICANT_GAIN * before})
+    remainder = residuals - predict_trees(trees, inputs.by_feature)
     after = np.average(remainder**2, weights=weights)
-    if after < (1 - _MISSED_STRUCTURE) * before:
-        booster = boost(residuals, weights, _MANY_TREES | {"gamma": _USEFUL_GAIN * after})
-    return Predictor(offset, scale, polynomial, booster)
+    if after < (1 - max(_MISSED_STRUCTURE, _CHANCE_GAIN / labels.count)) * before:
+        trees, booster = boost(residuals, weights, _MANY_TREES | {"gamma": _USEFUL_GAIN * after})
+    return Predictor(offset, scale, polynomial, trees, booster)
 
 
 def tree_scale(values: np.ndarray) -> float:

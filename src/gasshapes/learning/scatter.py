@@ -63,9 +63,9 @@ class Scatter:
         noise_share = max(1 - np.sum(signal**2) / np.sum(total**2), 0.0)
         return cls(mass, center, width, measured, intrinsic, quantile_table(residuals / total), noise_share)
 
-    def spread(self, inputs: Inputs, predictions: np.ndarray, with_noise: bool = True) -> np.ndarray:
+    def spread(self, inputs: Inputs, predictions: np.ndarray, intrinsic: bool = False) -> np.ndarray:
         """Return each halo's standard deviation."""
-        spread = self.measured if with_noise else self.intrinsic
+        spread = self.intrinsic if intrinsic else self.measured
         extra = _extra_terms(inputs.column(self.mass), (predictions - self.center) / self.width)
         on_features, on_extra = np.split(spread.coefficients, [inputs.matrix.shape[1]])
         return spread.of(inputs.clipped @ on_features + extra @ on_extra)

@@ -124,30 +124,29 @@ def _labels(
     if (count := sum(target.quantity.width for target in targets)) > MAX_OUTPUTS:
         raise InputError(f"The targets hold {count} values per halo, over the limit of {MAX_OUTPUTS}.")
     labels: dict[tuple[Target, int], Labels] = {}
-    notes = []
+    gaps: dict[str, list[str]] = {}
     for target in targets:
         quantity = target.quantity
         wanted = range(quantity.width) if bins is None or quantity.length is None else sorted(set(bins))
         if not len(wanted) or not set(wanted) <= set(range(quantity.width)):
             raise InputError(f"{target.name} has bins 0 to {quantity.width - 1}. Choose bins among them.")
-        values, errors = target.encode(quantity.values(catalog)).T, target.errors(catalog).T
-        items = {
-            int(bin): Labels(values[bin], errors[bin], bool(target.ratio), bin if quantity.radial else None)
-            for bin in wanted
-        }
+        items = dict(zip(map(int, wanted), Labels.of(catalog, target, wanted), strict=True))
         skipped = [bin for bin, item in items.items() if item.count < MIN_HALOES]
         if len(skipped) == len(items):
             raise InputError(
                 f"{target.name} is known for at most {max(item.count for item in items.values())} training "
-                f"haloes of {catalog.meta.name}, and {MIN_HALOES} are needed. Use a lower mass cut."
+                f"haloes of {catalog.meta.name}, and {MIN_HALOES} are needed. "
+                "Use more, as from a lower mass cut."
             )
         if skipped:
             radii = catalog.radii if quantity.radial else None
             names = (bin if radii is None else f"{bin} ({radii[bin]:.2g} R200c)" for bin in skipped)
-            notes.append(
-                f"{target.name} is skipped at bins {listing(names, 25)}: under {MIN_HALOES} haloes have it."
-            )
+            gaps.setdefault(listing(names, 25), []).append(target.name)
         labels |= {(target, bin): item for bin, item in items.items() if bin not in skipped}
+    notes = [
+        f"{listing(names)} skipped at bins {places}: under {MIN_HALOES} haloes have a value."
+        for places, names in gaps.items()
+    ]
     if len(catalog) < _FEW_HALOES:
         notes.append(f"The model has only {len(catalog)} training haloes, so it and its intervals are rough.")
     return labels, notes

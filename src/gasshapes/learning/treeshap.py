@@ -47,8 +47,7 @@ def shap_values(trees: Trees, rows: np.ndarray, background: np.ndarray) -> np.nd
     sizes = range(trees.depth + 1)
     share = np.array([[1 / (a * comb(a + b, a)) if a else 0.0 for b in sizes] for a in sizes])
     values = np.zeros((trees.feature_count, len(rows)))
-    nodes = trees.left, trees.right, trees.feature, trees.threshold, trees.missing_goes_left, trees.value
-    _walk(trees.roots, *nodes, by_feature, share / len(background), values)
+    _walk(trees.roots, *trees.nodes, by_feature, share / len(background), values)
     return np.ascontiguousarray(values.T)
 
 

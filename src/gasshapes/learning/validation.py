@@ -58,7 +58,8 @@ def tuned_bins(catalog: Catalog, target: Target) -> dict[str, int]:
     usable = {name: index for name, index in bins.items() if counts[index] >= _FEWEST_HALOES}
     if not usable:
         raise InputError(
-            f"Under {_FEWEST_HALOES} training haloes of {catalog.meta.name} have {target.name}. Use more haloes."
+            f"Under {_FEWEST_HALOES} training haloes of {catalog.meta.name} have {target.name}. "
+            "Use more haloes."
         )
     for name in bins.keys() - usable.keys():
         log.warning(
@@ -74,10 +75,9 @@ def make_folds(
     if not 2 <= count <= _FEWEST_HALOES:
         raise InputError(f"folds must be from 2 to {_FEWEST_HALOES}, not {count}.")
     catalog = catalog[np.random.default_rng(seed).permutation(catalog.canonical_order())]
-    values, errors = target.encode(target.quantity.values(catalog)).T, target.errors(catalog).T
+    values = np.array([labels.values for labels in Labels.of(catalog, target, bins.values())])
     # Dealt in order of which radii are missing, so that every fold has its share of each.
-    missing = np.isnan(values[list(bins.values())])
-    dealt = np.argsort(np.lexsort(missing)) % count
+    dealt = np.argsort(np.lexsort(np.isnan(values))) % count
     folds = []
     for held_out in (dealt == fold for fold in range(count)):
         scaling = Features.fit(catalog[~held_out], features)
@@ -85,15 +85,7 @@ def make_folds(
             raise InputError(f"{target.name} is both the target and a feature. Leave it out of the features.")
         matrix = scaling.matrix(catalog)
         standardiser = Standardiser.fit(matrix[~held_out])
-        labels = [
-            Labels(
-                values[b, ~held_out],
-                errors[b, ~held_out],
-                bool(target.ratio),
-                b if target.quantity.radial else None,
-            )
-            for b in bins.values()
-        ]
+        labels = Labels.of(catalog[~held_out], target, bins.values())
         parts = Inputs(matrix[~held_out], standardiser), Inputs(matrix[held_out], standardiser)
-        folds.append(Fold(*parts, scaling.quantities, labels, values[list(bins.values())][:, held_out]))
+        folds.append(Fold(*parts, scaling.quantities, labels, values[:, held_out]))
     return folds

@@ -13,7 +13,7 @@ from gasshapes.simulations.cutout import describe_tng_file
 
 
 def describe(path: PathLike, snapshot: int | None = None, **table_options: Any) -> str:
-    """Return a description of a simulation, cutout, branch, catalogue, table or model."""
+    """Return a description of a simulation, cutout, branch, catalogue, table, model or tuning."""
     path = Path(path)
     if path.is_file() and (path.suffix == ".model" or zipfile.is_zipfile(path)):
         from gasshapes.learning.model_file import read_model
@@ -21,6 +21,10 @@ def describe(path: PathLike, snapshot: int | None = None, **table_options: Any) 
         return labelled(read_model(path).describe())
     if facts := describe_tng_file(path):
         return labelled(facts)
+    if path.suffix == ".json":
+        from gasshapes.learning.tuning import read_tuning
+
+        return str(read_tuning(path))
     if path.is_dir() or _has_simulation_header(path):
         from gasshapes.simulations.simulation import open_simulation
 
