@@ -17,7 +17,7 @@ from gasshapes.columns import EDGES, named_bins
 BINS = named_bins(EDGES)
 FRACTIONAL = ("c_vir", "p_dm", "rho_dm", "rho_gas")
 PROFILES = ("s_dm", "q_dm", "s_gas", "q_gas", "s_potential", "rho_dm", "rho_gas")
-GLOBAL = ("s_dm_500c", "q_dm_500c", "s_gas_500c", "q_gas_500c", "s_rockstar", "s_ahf")
+GLOBAL = ("s_dm_500c", "q_dm_500c", "s_gas_500c", "q_gas_500c", "s_rockstar", "s_ahf", "s_ahf_200c")
 OTHERS = (*GLOBAL, "c_vir", "x_off", "p_dm", "gamma", "a_50", "a_70")
 
 

@@ -101,7 +101,7 @@ def test_a_full_disk_is_named_and_the_work_kept(run, catalog, interrupted, tmp_p
 
 def test_too_little_scratch_is_refused_before_work(run, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    with pytest.raises(gs.InputError, match="has 1.0 kB free"):
+    with pytest.raises(gs.InputError, match=r"has 1\.0 kB free"):
         gs.measure(run, scratch=tmp_path / "scratch", **SMALL)
     assert not list(tmp_path.iterdir())
 

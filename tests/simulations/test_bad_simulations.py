@@ -54,10 +54,13 @@ def test_a_stretch_that_was_never_transferred_is_named(run, command, tmp_path, f
     assert list(tmp_path.iterdir()) == [run.parent]
 
 
-def test_a_file_of_full_length_with_a_blank_end_is_named(run, refusal):
-    whole = (run / SNAPSHOT_FILE).read_bytes()
-    (run / SNAPSHOT_FILE).write_bytes(whole[: len(whole) // 3].ljust(len(whole), b"\0"))
-    assert "snap_020.0.hdf5" in refusal(run)
+@pytest.mark.parametrize("name", ["snap_020.0.hdf5", "fof_subhalo_tab_020.0.hdf5", "tree_extended.0.hdf5"])
+@pytest.mark.parametrize("share", [0.01, 0.3])
+def test_a_file_of_full_length_with_a_blank_end_is_named(run, refusal, name, share):
+    path = next(run.parent.rglob(name))
+    whole = path.read_bytes()
+    path.write_bytes(whole[: int(share * len(whole))].ljust(len(whole), b"\0"))
+    assert name in refusal(run)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from gasshapes.errors import InputError
 from gasshapes.files import PathLike, open_hdf5
 from gasshapes.simulations.branch import is_branch
 from gasshapes.simulations.layout import Layout
+from gasshapes.simulations.tables import naming_damage
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -23,7 +24,7 @@ def file_kind(path: Path) -> str | None:
     """Return "cutout" or "branch", judging by the content, since people rename these files."""
     if not (path.is_file() and h5py.is_hdf5(path)):
         return None
-    with open_hdf5(path) as file:
+    with open_hdf5(path) as file, naming_damage(file, "its header"):
         attributes = file["Header"].attrs if "Header" in file else {}
         if "CutoutID" in attributes and "NumPart_Total" not in attributes:
             return "cutout"

@@ -9,6 +9,7 @@ import numpy as np
 
 from gasshapes.cosmology import Cosmology
 from gasshapes.errors import InputError, listing
+from gasshapes.simulations.tables import naming_damage
 
 # The codes' own constants, so that their usual units come out as exact powers of ten.
 _KPC_IN_CM = 3.085678e21
@@ -60,11 +61,13 @@ class Header:
 
 def header_attributes(file: h5py.File) -> h5py.AttributeManager:
     """Return the attributes of /Header, refusing a file that no code we read has written."""
-    if "Header" not in file:
-        raise InputError(f"{file.filename} has no Header, so it is not AREPO or GADGET-4 output.")
-    attributes = file["Header"].attrs
+    with naming_damage(file, "its header"):
+        if "Header" not in file:
+            raise InputError(f"{file.filename} has no Header, so it is not AREPO or GADGET-4 output.")
+        attributes = file["Header"].attrs
+        sides = np.size(attributes["BoxSize"]) if "BoxSize" in attributes else 1
     # SWIFT borrows GADGET's names, but not its units. Its box has three sides.
-    if np.size(attributes.get("BoxSize", 0)) > 1:
+    if sides > 1:
         raise InputError(
             f"{file.filename} is in SWIFT's format, which gasshapes does not read. "
             "Load the particles yourself and pass them to gasshapes.shape_profile."

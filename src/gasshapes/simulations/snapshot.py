@@ -38,7 +38,7 @@ class Snapshot:
 
     def fixed_mass(self, kind: int) -> float:
         """Return the stored mass that all particles of a type share, or 0 if each has its own."""
-        return self.header.fixed_mass(kind, self.tables[kind])
+        return self.header.fixed_mass(kind, self.tables[kind].names)
 
 
 def read_snapshot(files: FileSet) -> Snapshot:

@@ -1,6 +1,7 @@
 """Columns that run through a set of HDF5 files, read as if they were in one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +73,15 @@ def _has_blank_run(values: np.ndarray) -> bool:
     return any(not values[row : row + _BLANK_RUN].any() for row in suspects)
 
 
+@contextmanager
+def naming_damage(file: h5py.File, place: str) -> Iterator[None]:
+    """Turn the errors that h5py raises on a broken index into one that names the file."""
+    try:
+        yield
+    except (KeyError, OSError, RuntimeError) as error:
+        raise InputError(f"{file.filename} is damaged in {place}. Copy or download it again.") from error
+
+
 @dataclass(frozen=True)
 class Part:
     """One file's share of a table."""
@@ -83,11 +93,9 @@ class Part:
     @classmethod
     def of(cls, file: h5py.File, group: str, names: Iterable[str], rows: int) -> "Part":
         """Locate those of the named datasets that a group holds, checking that each has `rows` rows."""
-        try:
+        with naming_damage(file, group):
             found = file[group] if rows and group in file else {}
             fields = {name: Field.of(found[name]) for name in names if name in found}
-        except (KeyError, OSError, RuntimeError) as error:  # h5py's classes for a broken index
-            raise InputError(f"{file.filename} is damaged in {group}. Copy or download it again.") from error
         for field in fields.values():
             if field.shape[:1] != (rows,):
                 raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from gasshapes.errors import InputError
 from gasshapes.files import open_hdf5
 from gasshapes.simulations.layout import FileSet, Layout
-from gasshapes.simulations.tables import Part, Table
+from gasshapes.simulations.tables import Part, Table, naming_damage
 
 MAIN_BRANCHES = "main_branches.hdf5"  # what `download` writes in place of whole trees
 _MASS = "Group_M_Crit200"
@@ -122,7 +122,7 @@ def _sublink_files(members: list[Path], offsets: Path) -> int:
 def _read_sublink(paths: list[Path]) -> Trees:
     parts, times = [], None
     for path in paths:
-        with open_hdf5(path) as file:
+        with open_hdf5(path) as file, naming_damage(file, "its index"):
             rows = max((len(file[name]) for name in SUBLINK_FIELDS if name in file), default=0)
             parts.append(Part.of(file, "/", SUBLINK_FIELDS, rows))
             times = file["TreeTimes/Time"][:] if "TreeTimes" in file else times
@@ -137,9 +137,10 @@ def _read_gadget(files: FileSet) -> Trees:
         if "Nhalos_ThisFile" not in file["Header"].attrs:
             raise InputError(f"{file.filename} is not a GADGET-4 merger tree. Move it out of the folder.")
         parts.append(Part.of(file, "TreeHalos", _GADGET_FIELDS, int(file["Header"].attrs["Nhalos_ThisFile"])))
-        if "TreeTable/StartOffset" in file:
-            starts.append(file["TreeTable/StartOffset"][:])
-        times = file["TreeTimes/Time"][:] if "TreeTimes/Time" in file else times
+        with naming_damage(file, "TreeTable or TreeTimes"):
+            if "TreeTable/StartOffset" in file:
+                starts.append(file["TreeTable/StartOffset"][:])
+            times = file["TreeTimes/Time"][:] if "TreeTimes/Time" in file else times
     table = Table("TreeHalos", parts)
     table.require(_GADGET_FIELDS)
     return Trees("GADGET-4", table, times, np.concatenate([*starts, [len(table)]]))
