@@ -141,3 +141,15 @@ def test_bad_options_are_refused(model, few):
         gs.paint(model, without(few, "axes_dm"), axes=True)
     with pytest.raises(gs.InputError, match="no central haloes"):
         gs.paint(model, few[:0])
+
+
+def test_matched_values_from_few_haloes_stay_among_theirs(haloes, few):
+    model = gs.train(haloes[:12], "s_gas_500c", "finder")
+    seen, matched = haloes["s_gas_500c"][:12], gs.paint(model, few, "matched")["s_gas_500c"]
+    assert seen.min() - 1e-6 <= matched.min() < matched.max() <= seen.max() + 1e-6
+
+
+def test_a_model_that_learnt_nothing_matches_every_halo_to_the_median(make_table):
+    table = make_table(101)
+    model = gs.train(table, "y", "x0", "paper", {"gamma": 1e9, "subsample": 1})
+    assert gs.paint(model, table, "matched")["y"] == pytest.approx(np.median(table["y"]), abs=0.01)

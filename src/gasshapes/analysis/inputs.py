@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from gasshapes.analysis.plan import FEWEST_TEST, FEWEST_TRAINING, Plan
 from gasshapes.catalog.formats import read_catalog
 from gasshapes.catalog.table import Catalog
@@ -49,7 +47,7 @@ def check_comparable(plan: Plan, catalogs: Sequence[Catalog]) -> list[str]:
             raise InputError(
                 f"{plan.mass} has different units in {ours.name} and {theirs.name}. Convert one."
             )
-        if plan.profiles and not _same_edges(first, other):
+        if plan.profiles and not ours.same_edges(theirs):
             raise InputError(f"{theirs.name} has other radial edges than {ours.name}. Measure both alike.")
         columns = needed + plan.feature_sets[plan.main]
         if absent := [name for name in columns if name not in other]:
@@ -65,8 +63,3 @@ def check_comparable(plan: Plan, catalogs: Sequence[Catalog]) -> list[str]:
                 f"{theirs.name} is at redshift {theirs.redshift:.2f}, and {ours.name} at {ours.redshift:.2f}."
             )
     return notes
-
-
-def _same_edges(first: Catalog, other: Catalog) -> bool:
-    ours, theirs = np.array(first.meta.edges), np.array(other.meta.edges or ())
-    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-4)

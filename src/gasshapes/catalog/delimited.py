@@ -1,10 +1,8 @@
 """CSV and its relatives, as people and spreadsheets save them."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 
@@ -15,14 +13,12 @@ import pyarrow.csv
 from astropy import units
 from astropy.table import Table
 
-from gasshapes.catalog.limits import check_size
+from gasshapes.catalog.layout import MISSING, NUMBER, find_layout, has_decimal_commas, holds_numbers
 from gasshapes.catalog.metadata import Metadata
 from gasshapes.catalog.table import Catalog
 from gasshapes.catalog.text import read_cells
 from gasshapes.errors import InputError
 
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--"]
 _SUMMARIES = ["total", "totals", "grand total", "sum", "mean", "average", "median"]
 _ID = re.compile("(id|index)$", re.IGNORECASE)
 _NAME_AND_UNIT = re.compile(r"(.+?) +[\[(](.+)[\])]")
@@ -30,36 +26,19 @@ _ELEMENT = re.compile(r"(.+?)((?:\[\d+\])+)")
 _FORMULA_START = "[=+@\t\r-]"
 
 
-@dataclass(frozen=True)
-class _Layout:
-    separator: str | None
-    header_line: int  # counted from 1
-    names: list[str]
-    rows: list[list[str]]  # the first data rows
-
-    def numbers(self) -> list[str]:
-        return [cell for row in self.rows for cell in row if _NUMBER.fullmatch(cell)]
-
-
 def read_delimited(path: Path, lines: list[str]) -> Iterator[Catalog]:
     """Read a text table in batches. `lines` are its first lines."""
-    layouts = [layout for separator in (*"\t;,| ", None) if (layout := _find_layout(path, lines, separator))]
-    if not layouts:
-        raise InputError(
-            f"{path} has no line of column names above rows of numbers. Add one, or give another file."
-        )
-    # Among equals the last wins, since a run of spaces also covers single ones.
-    layout = max(layouts, key=lambda layout: (len(layout.numbers()), layout.separator != " "))
+    layout = find_layout(path, lines)
     names = {index: name for index, name in enumerate(layout.names) if name}
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise InputError(
             f"{path}, line {layout.header_line}: two columns are called {repeated[0]!r}. Rename one."
         )
-    decimal_comma = _has_decimal_commas(path, layout)
+    decimal_comma = has_decimal_commas(path, layout)
     numeric = {
         index
         for index, name in names.items()
-        if _holds_numbers(row[index] for row in layout.rows) and not name.lower().endswith("name")
+        if holds_numbers(row[index] for row in layout.rows) and not name.lower().endswith("name")
     }
     if not numeric:
         raise InputError(
@@ -82,70 +61,6 @@ def read_delimited(path: Path, lines: list[str]) -> Iterator[Catalog]:
         yield _assemble(columns)
 
 
-def _find_layout(path: Path, lines: list[str], separator: str | None) -> _Layout | None:
-    """Find the header: the first line that names every column in which the rows hold numbers."""
-    rows: dict[int, list[str]] = {}
-    comments: dict[int, list[str]] = {}
-    for number, line in enumerate(lines, 1):
-        commented = line.startswith("#") and line[1:2] != separator
-        text = line.lstrip("# ") if commented else line
-        # A line without quotes needs no parser, and a long one would pass its limit on a cell's size.
-        cells = (
-            next(csv.reader([text], delimiter=separator))
-            if separator and '"' in text
-            else text.split(separator)
-        )
-        check_size(path, len(cells))
-        if any(cells := [cell.strip() for cell in cells]):
-            (comments if commented else rows)[number] = cells
-    data = {number: row for number, row in rows.items() if any(map(_NUMBER.fullmatch, row))}
-    if not data:
-        return None
-    width = Counter(map(len, data.values())).most_common(1)[0][0]
-    last = [row for row in data.values() if len(row) == width][-5:]
-    # pandas leaves its index, the first column, without a name.
-    filled = [index for index in range(min(1, width - 1), width) if any(row[index] for row in last)]
-
-    def is_header(cells: list[str]) -> bool:
-        if len(cells) != width or not all(cells[index] for index in filled):
-            return False
-        if width == 1 and re.search("[,;|\t]", cells[0]):
-            return False  # a whole line, under the wrong separator
-        return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) < sum(map(bool, cells)) and not any(
-            cell.lower() in _MISSING[1:] or (_NUMBER.fullmatch(cell) and not cell.isdigit()) for cell in cells
-        )
-
-    start = next(
-        (number for number, row in data.items() if len(row) == width and all(row[i] for i in filled)), None
-    )
-    start = start or max(data)
-    headers = [number for number, row in rows.items() if number < start and is_header(row)]
-    headers = (
-        headers[:1] or [number for number, row in comments.items() if number < start and is_header(row)][-1:]
-    )
-    if not headers:
-        return None
-    body = [row for number, row in rows.items() if number > headers[0] and len(row) == width]
-    return _Layout(separator, headers[0], (rows | comments)[headers[0]], body)
-
-
-def _has_decimal_commas(path: Path, layout: _Layout) -> bool:
-    with_comma = [cell for cell in layout.numbers() if "," in cell]
-    if any(not re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma):
-        return True
-    if with_comma:
-        raise InputError(
-            f"{path}: the comma in {with_comma[0]!r} could mark decimals or thousands. "
-            "Save the numbers with a decimal point and no grouping."
-        )
-    return False
-
-
-def _holds_numbers(cells: Iterable[str]) -> bool:
-    given = [cell for cell in cells if cell.lower() not in _MISSING]
-    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in given) >= len(given)
-
-
 def _numbers(cells: pa.Array, name: str, path: Path, decimal_comma: bool) -> np.ndarray:
     if _ID.search(name) and pc.all(pc.match_substring_regex(cells, r"^-?\d+(\.0*)?$"), min_count=0).as_py():
         # Floats would round IDs above 2^53.
@@ -156,8 +71,8 @@ def _numbers(cells: pa.Array, name: str, path: Path, decimal_comma: bool) -> np.
     except pa.ArrowInvalid:
         pass  # Some cell is blank or oddly spelt, so take the slower way.
     text = pc.replace_substring(cells, "−", "-")
-    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_MISSING)), "nan", text)
-    pattern = _NUMBER.pattern.replace("[.,]", "," if decimal_comma else r"\.") + r"|-?\d\.\d+e[-+]?\d+"
+    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING)), "nan", text)
+    pattern = NUMBER.pattern.replace("[.,]", "," if decimal_comma else r"\.") + r"|-?\d\.\d+e[-+]?\d+"
     readable = pc.match_substring_regex(text, f"^({pattern})$", ignore_case=True)
     if len(wrong := cells.filter(pc.invert(readable))):
         mark = "comma" if decimal_comma else "point"

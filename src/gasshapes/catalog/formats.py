@@ -185,7 +185,7 @@ def check_format(path: PathLike) -> None:
 
 
 def write_catalog(batches: Iterable[Catalog], path: PathLike) -> None:
-    """Write batches of rows as one file, in the format that its extension names, with the first's metadata."""
+    """Write batches as one file, in the format that its extension names, with the first's metadata."""
     check_format(path)
     module, function = _WRITERS[Path(path).suffix.lower()]
     with atomic_output(path) as temporary:

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
+import numpy as np
+
 from gasshapes.cosmology import Cosmology
 
 
@@ -20,6 +22,11 @@ class Metadata:
     roles: dict[str, str] = field(default_factory=dict)  # the columns that serve as "mass", "s" and "q"
     notes: tuple[str, ...] = ()  # what a reader of the results should know, one sentence each
     provenance: tuple[dict[str, Any], ...] = ()  # one entry per step of work, oldest first
+
+    def same_edges(self, other: "Metadata") -> bool:
+        """Return whether two catalogues have the same radial bins, or both none."""
+        ours, theirs = self.edges or (), other.edges or ()
+        return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-4)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the known facts as values that JSON can hold."""

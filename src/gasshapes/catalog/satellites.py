@@ -1,20 +1,28 @@
-"""Which haloes lie inside others, for finders that do not say."""
+"""Which haloes lie inside others."""
 
 from itertools import chain
+from typing import Any
 
 import numpy as np
+
+from gasshapes.catalog.table import Catalog
+from gasshapes.errors import InputError
 
 _HOSTS_AT_ONCE = 100_000
 
 
-def inside_larger(positions: np.ndarray, radii: np.ndarray, box_size: float | None) -> np.ndarray:
-    """Return whether each centre is within the radius of a larger halo, across periodic faces too."""
+def periodic_tree(positions: np.ndarray, box_size: float | None) -> Any:
+    """Return a `scipy.spatial.KDTree` that searches across the faces of the box, if its size is known."""
     from scipy.spatial import KDTree
 
-    if box_size:
-        # Twice, because a tiny negative coordinate wraps to the box size itself.
-        positions = positions % box_size % box_size
-    tree = KDTree(positions, leafsize=32, boxsize=box_size, balanced_tree=False)
+    # Wrapped twice, because a tiny negative coordinate wraps to the box size itself.
+    wrapped = positions % box_size % box_size if box_size else positions
+    return KDTree(wrapped, leafsize=32, boxsize=box_size, balanced_tree=False)
+
+
+def inside_larger(positions: np.ndarray, radii: np.ndarray, box_size: float | None) -> np.ndarray:
+    """Return whether each centre is within the radius of a larger halo, across periodic faces too."""
+    tree = periodic_tree(positions, box_size)
     inside = np.zeros(len(radii), dtype=bool)
     # The tree's own order keeps successive searches close together in memory.
     for hosts in np.array_split(tree.indices, len(radii) // _HOSTS_AT_ONCE + 1):
@@ -23,3 +31,14 @@ def inside_larger(positions: np.ndarray, radii: np.ndarray, box_size: float | No
         host_radii = np.repeat(radii[hosts], list(map(len, neighbours)))
         inside[members[radii[members] < host_radii]] = True
     return inside
+
+
+def without_satellites(catalog: Catalog) -> Catalog:
+    """Return the haloes that no `satellite` column marks as lying inside another."""
+    if "satellite" not in catalog:
+        return catalog
+    if catalog["satellite"].dtype.kind not in "biuf":
+        raise InputError(
+            f"satellite in {catalog.meta.name} holds text. Give it as true and false, or 1 and 0."
+        )
+    return catalog[~(catalog["satellite"] > 0)]

@@ -163,8 +163,9 @@ class Catalog:
         names = sorted(self.columns, key=lambda name: (name.casefold() != "halo_id", name.casefold()))
         if names[0].casefold() == "halo_id" and len(np.unique(self[names[0]])) == len(self):
             names = names[:1]
-        columns = (self[name] for name in reversed(names))
-        return np.lexsort([values[:, *[0] * (values.ndim - 1)] for values in columns])
+        if not len(self):
+            return np.arange(0)
+        return np.lexsort([self[name].reshape(len(self), -1)[:, 0] for name in reversed(names)])
 
     def split(self, test_fraction: float = 0.2, seed: int = 1) -> tuple["Catalog", "Catalog"]:
         """Return random training and test haloes, which depend on the data and the seed alone."""

@@ -15,7 +15,7 @@ def info(
     redshift: options.Redshift = None,
 ) -> None:
     """Say what a simulation, catalogue or model holds."""
+    startup.hurry()
     from gasshapes.report.info import describe
 
-    startup.skip_pandas()
     print(describe(path, snapshot, hubble=hubble, redshift=redshift))

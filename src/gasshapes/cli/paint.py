@@ -37,6 +37,7 @@ def paint(
     workers: options.Workers = None,
 ) -> None:
     """Paint a model's gas shapes onto the central haloes of a catalogue, which may be of any size."""
+    startup.hurry()
     from gasshapes.catalog.formats import check_format, read_batches, write_catalog
     from gasshapes.files import check_output
     from gasshapes.learning.model_file import read_model
@@ -46,6 +47,5 @@ def paint(
     check_output(output, [model, catalogue])
     painter = Painter(read_model(model), mode, seed, intervals, axes, line_of_sight, intrinsic, workers)
     batches = read_batches(catalogue, hubble=hubble, redshift=redshift, **options.table_options(units=unit))
-    startup.skip_pandas()
     write_catalog(painter.paint(batches), output)
     print(f"Wrote {output}.")

@@ -1,5 +1,7 @@
-"""Sparing quick commands an import that they never use."""
+"""Cutting the start and end of quick commands, whose time goes mostly on imports."""
 
+import atexit
+import gc
 import sys
 
 
@@ -9,10 +11,15 @@ class _NoPandas:
             raise ModuleNotFoundError(name)
 
 
-def skip_pandas() -> None:
-    """Stop pyarrow from spending a third of a second on pandas, only to ask whether our arrays are its."""
+def hurry() -> None:
+    """Spare this process two costs of about a third of a second each. Call it before importing numerics."""
+    # Imports make many objects and no garbage, and the collector would walk them often, and again at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+    # On first use pyarrow imports pandas, only to ask whether our arrays are its, and remembers a failure.
     import pyarrow
 
-    sys.meta_path.insert(0, finder := _NoPandas())  # type: ignore[arg-type]
-    pyarrow.scalar(0)  # It looks for pandas on first use, and remembers the answer.
-    sys.meta_path.remove(finder)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, finder := _NoPandas())
+    pyarrow.scalar(0)
+    sys.meta_path.remove(finder)

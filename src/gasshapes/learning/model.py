@@ -86,7 +86,7 @@ class Model:
     def check_edges(self, catalog: Catalog) -> None:
         """Refuse a catalogue whose profiles are at other radii."""
         ours, theirs = self.meta.edges, catalog.meta.edges
-        if ours and theirs and (len(ours) != len(theirs) or not np.allclose(ours, theirs, rtol=1e-4)):
+        if ours and theirs and not self.meta.same_edges(catalog.meta):
             raise InputError(
                 f"{catalog.meta.name} has other radial edges than the model's {len(ours)} from {ours[0]:.3g} "
                 f"to {ours[-1]:.3g} R200c. Measure both catalogues with the same edges."

@@ -11,6 +11,7 @@ from astropy.table import Table
 from threadpoolctl import threadpool_limits
 
 from gasshapes.catalog.formats import read_catalog
+from gasshapes.catalog.satellites import without_satellites
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError, check_choice, listing
 from gasshapes.files import provenance
@@ -21,7 +22,6 @@ from gasshapes.learning.orientation import project
 from gasshapes.learning.painted_columns import FLAGS, describe_columns, kept_columns
 from gasshapes.learning.predictor import Inputs
 from gasshapes.learning.targets import ratio_pairs
-from gasshapes.learning.twins import without_satellites
 from gasshapes.parallel import worker_count
 from gasshapes.progress import log, progress
 from gasshapes.sky import sky_basis

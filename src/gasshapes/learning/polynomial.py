@@ -61,9 +61,8 @@ def fit_polynomial(
     owner = np.repeat(np.arange(len(quantities)), [quantity.width for quantity in quantities])
     summaries = linear * (owner == np.arange(len(quantities))[:, None])
     effect = (standard @ summaries.T).std(axis=0)
-    chosen = np.argsort(-effect, kind="stable")[
-        : min(_PAIRED_COLUMNS, np.count_nonzero(effect), len(values) // _HALOES_PER_PAIRED_COLUMN)
-    ]
+    count = min(_PAIRED_COLUMNS, int(np.count_nonzero(effect)), len(values) // _HALOES_PER_PAIRED_COLUMN)
+    chosen = np.argsort(-effect, kind="stable")[:count]
     summaries = summaries[chosen] / _size(standard, summaries[chosen].T)[:, None]
 
     summary = clip(standard) @ summaries.T

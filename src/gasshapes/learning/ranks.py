@@ -6,9 +6,10 @@ import numpy as np
 
 from gasshapes.learning.regression import ridge
 from gasshapes.learning.scatter import powers
-from gasshapes.learning.spread import Spread, quantile_table
+from gasshapes.learning.spread import SCORES, Spread, quantile_table
 
 _GROUPS = np.arange(2)
+_UNTIE = 1e-4  # Equal quantiles would make the map jump, and the last bit of a prediction decide its rank.
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,13 @@ class Distribution:
     def fit(cls, mass: np.ndarray, values: np.ndarray) -> "Distribution":
         """Fit to haloes' values."""
         design = powers(mass)
-        intercept, trend = ridge(design, values, _GROUPS, np.ones(len(values)))
+        # Fitted about one of the values, so that equal values leave no rounding error to be ranked.
+        intercept, trend = ridge(design, values - values[0], _GROUPS, np.ones(len(values)))
+        intercept += values[0]
         residuals = values - intercept - design @ trend
         spread = Spread.fit(design, _GROUPS, residuals)
-        return cls(
-            intercept, trend, spread, quantile_table(residuals / spread.of(design @ spread.coefficients))
-        )
+        quantiles = quantile_table(residuals / spread.of(design @ spread.coefficients))
+        return cls(intercept, trend, spread, quantiles + _UNTIE * SCORES)
 
     def at(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and the spread at the `powers` of some masses."""
@@ -43,17 +45,20 @@ class RankMap:
 
     predicted: Distribution
     actual: Distribution
+    lowest: float
+    highest: float
 
     @classmethod
     def fit(cls, mass: np.ndarray, predictions: np.ndarray, values: np.ndarray) -> "RankMap":
         """Fit to predictions that are distributed like those for new haloes."""
         known = ~np.isnan(values)
-        return cls(*(Distribution.fit(mass[known], column[known]) for column in (predictions, values)))
+        predicted, actual = (Distribution.fit(mass[known], column[known]) for column in (predictions, values))
+        return cls(predicted, actual, np.nanmin(values), np.nanmax(values))
 
     def apply(self, mass: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """Return the matched values."""
+        """Return the matched values, which stay within those seen in training."""
         design = powers(mass)
         mean, spread = self.predicted.at(design)
         residuals = np.interp((predictions - mean) / spread, self.predicted.quantiles, self.actual.quantiles)
         mean, spread = self.actual.at(design)
-        return mean + spread * residuals
+        return np.clip(mean + spread * residuals, self.lowest, self.highest)

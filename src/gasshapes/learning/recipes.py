@@ -152,15 +152,15 @@ def histogram_bins(feature_count: int) -> int:
     return int(np.clip(4096 // feature_count, 32, 256))
 
 
-def quantise(matrix: np.ndarray, bins: int | None = None) -> Any:
+def quantise(matrix: np.ndarray, bins: int) -> Any:
     """Return features in the form that XGBoost trains on, to be reused by one thread at a time."""
     import xgboost
 
-    return xgboost.QuantileDMatrix(matrix, max_bin=bins or histogram_bins(matrix.shape[1]), nthread=1)
+    return xgboost.QuantileDMatrix(matrix, max_bin=bins, nthread=1)
 
 
 def fit_booster(
-    data: Any, labels: np.ndarray, parameters: Mapping[str, Any], seed: int, weights: np.ndarray | None = None
+    data: Any, labels: np.ndarray, parameters: Mapping[str, Any], seed: int, weights: np.ndarray
 ) -> Any:
     """Return an `xgboost.Booster` trained on one thread. A weight of 0 leaves a halo out.
 
@@ -168,8 +168,8 @@ def fit_booster(
     """
     import xgboost
 
-    data.set_info(label=labels, weight=np.ones(len(labels)) if weights is None else weights)
-    settings = {"max_bin": histogram_bins(data.num_col()), **parameters, "seed": seed % 2**31, "nthread": 1}
+    data.set_info(label=labels, weight=weights)
+    settings = {**parameters, "seed": seed % 2**31, "nthread": 1}
     rounds = settings.pop("n_estimators")
     return xgboost.train(settings, data, rounds, verbose_eval=False)
 

@@ -54,9 +54,8 @@ class Scatter:
         def fit_spread(noise: np.ndarray | float) -> tuple[Spread, np.ndarray]:
             spread = Spread.fit(design, groups, residuals, noise)
             on_basis, on_extra = np.split(spread.coefficients, [basis.shape[1]])
-            return replace(spread, coefficients=np.append(basis @ on_basis, on_extra)), spread.of(
-                design @ spread.coefficients
-            )
+            fitted = spread.of(design @ spread.coefficients)
+            return replace(spread, coefficients=np.append(basis @ on_basis, on_extra)), fitted
 
         measured, total = fit_spread(0.0)
         intrinsic, signal = fit_spread(errors) if errors.any() else (measured, total)

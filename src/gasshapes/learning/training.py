@@ -111,7 +111,7 @@ def _check_features(catalog: Catalog, source: Catalog, targets: Sequence[Target]
     for target in targets:
         if source is catalog and catalog.resolve(target.name) in features.columns:
             raise InputError(f"{target.name} is both a target and a feature. Leave it out of the features.")
-    if any(quantity.radial for quantity in features.quantities) and source.meta.edges != catalog.meta.edges:
+    if any(quantity.radial for quantity in features.quantities) and not source.meta.same_edges(catalog.meta):
         raise InputError(
             f"{source.meta.name} has other radial edges than {catalog.meta.name}. Measure both with the same."
         )

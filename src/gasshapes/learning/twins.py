@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gasshapes.catalog.satellites import periodic_tree, without_satellites
 from gasshapes.catalog.table import Catalog
 from gasshapes.errors import InputError, listing
 from gasshapes.files import PathLike, open_hdf5
@@ -37,27 +38,12 @@ def match_twins(hydro: Catalog, dark: Catalog, matching: PathLike | None = None)
     return hydro[found], dark[twin[found]]
 
 
-def without_satellites(catalog: Catalog) -> Catalog:
-    """Return the haloes that no `satellite` column marks as lying inside another."""
-    if "satellite" not in catalog:
-        return catalog
-    if catalog["satellite"].dtype.kind not in "biuf":
-        raise InputError(
-            f"satellite in {catalog.meta.name} holds text. Give it as true and false, or 1 and 0."
-        )
-    return catalog[~(catalog["satellite"] > 0)]
-
-
 def _by_position(hydro: Catalog, dark: Catalog) -> np.ndarray:
-    from scipy.spatial import KDTree
-
     mass = _shared(hydro, dark, "m200c", "mvir", "m500c")
     position = _shared(hydro, dark, "position")
     box = hydro.meta.box_size or dark.meta.box_size
     ours, theirs = (catalog[position].astype(float) for catalog in (hydro, dark))
-    # The second modulo catches a tiny negative number, which the first rounds up to the box size.
-    tree = KDTree(theirs % box % box if box else theirs, boxsize=box)
-    distance, candidate = tree.query(ours, k=_CANDIDATES)
+    distance, candidate = periodic_tree(theirs, box).query(ours, k=_CANDIDATES)
     distance /= hydro["rvir" if "rvir" in hydro and "r200c" not in hydro else "r200c"][:, None]
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.append(dark[mass], np.nan)[candidate] / hydro[mass][:, None]
