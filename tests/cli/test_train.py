@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import gasshapes as gs
@@ -51,3 +52,29 @@ def test_bad_input_gives_one_line_and_no_output(command, catalogue, tmp_path):
         outcome = command(*arguments)
         assert (outcome.code, outcome.err.count("\n")) == (1, 1)
     assert list(tmp_path.iterdir()) == [catalogue]
+
+
+def test_an_ahf_file_serves_as_the_dark_twin(command, tmp_path):
+    hydro, dark = gs.mock_catalog(40), gs.mock_catalog(40, dark=True)
+    hydro.write(tmp_path / "hydro.h5")
+    h, zeros = hydro.meta.cosmology.h, np.zeros(len(dark))
+    columns = [dark["halo_id"], zeros - 1, zeros, dark["m200c"] * h, dark["position"] * h, dark["r200c"] * h]
+    columns += [
+        zeros,
+        dark["q_ahf_200c"],
+        dark["s_ahf_200c"],
+        dark["axes_ahf_200c"].reshape(-1, 9),
+        zeros + 200,
+    ]
+    names = "ID hostHalo numSubStruct Mvir Xc Yc Zc Rvir com_offset b c"
+    names += " Eax Eay Eaz Ebx Eby Ebz Ecx Ecy Ecz ovdens"
+    np.savetxt(ahf := tmp_path / "dark.z0.000.AHF_halos", np.column_stack(columns), "%.9g", header=names)
+    options = ["--target", "s_gas_500c", "--features", "finder-ahf-200c", "--dark", ahf, "--hubble", h]
+    outcome = command(
+        "train", tmp_path / "hydro.h5", *options, "--test-fraction", 0, "-o", tmp_path / "a.model"
+    )
+    assert "Matched 40 of 40" in outcome.out
+    expected = gs.train(hydro, "s_gas_500c", "finder-ahf-200c", dark=dark).predict(dark)["s_gas_500c"]
+    assert gs.read_model(tmp_path / "a.model").predict(dark)["s_gas_500c"] == pytest.approx(
+        expected, abs=1e-4
+    )
