@@ -26,7 +26,7 @@ from gasshapes.parallel import worker_count
 from gasshapes.progress import log, progress
 from gasshapes.sky import sky_basis
 
-_CHUNK = 4096  # haloes, so that their features stay in the processor's cache
+_LEAST_CHUNK, _MOST_CHUNK = 1024, 4096  # haloes: enough to be worth a thread, and few enough for its cache
 _REPORT_EVERY = 1_000_000
 _NOTABLE_NOISE = 0.1  # as a share of the variance
 
@@ -140,19 +140,21 @@ class Painter:
         """Return the new columns, and add to the count of haloes beyond each feature's range."""
         if self.mode != "mean" or self.intervals is not False:
             _ = self.model.calibration  # Computed here once, rather than by every thread.
-        starts = range(0, len(catalog), _CHUNK)
+        workers = worker_count(self.workers)
+        size = int(np.clip(-(-len(catalog) // workers), _LEAST_CHUNK, _MOST_CHUNK))
+        starts = range(0, len(catalog), size)
         columns: Columns = {}
         with (
             threadpool_limits(1, "blas"),
-            ThreadPoolExecutor(worker_count(self.workers)) as pool,
+            ThreadPoolExecutor(workers) as pool,
             progress("Painting", len(starts)) as advance,
         ):
-            chunks = pool.map(lambda start: self._paint_chunk(catalog[start : start + _CHUNK]), starts)
+            chunks = pool.map(lambda start: self._paint_chunk(catalog[start : start + size]), starts)
             for start, (chunk, outside) in zip(starts, chunks, strict=True):
                 for name, values in chunk.items():
                     if name not in columns:
                         columns[name] = np.empty((len(catalog), *values.shape[1:]), values.dtype)
-                    columns[name][start : start + _CHUNK] = values
+                    columns[name][start : start + size] = values
                 beyond += outside
                 advance(1)
         return columns
