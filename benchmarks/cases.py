@@ -103,7 +103,7 @@ def write_hlist(path, size):
 
 
 def tables(folder):
-    for rows, width in ((100, 10), (10**5, 100), (1000, 10**4)):
+    for rows, width in ((100, 10), (10**5, 100), (1000, 3000)):
         frame = pd.DataFrame(rng.normal(size=(rows, width))).add_prefix("c")
         catalog, label = gs.read_catalog(frame), f"{rows} × {width}"
         peers = {

@@ -1,9 +1,10 @@
 """CSV and its relatives, as people and spreadsheets save them."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import reduce
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from astropy import units
-from astropy.table import Table
+from astropy.table import Column
 
 from gasshapes.catalog.layout import MISSING, NUMBER, find_layout, has_decimal_commas, holds_numbers
 from gasshapes.catalog.metadata import Metadata
-from gasshapes.catalog.table import Catalog
+from gasshapes.catalog.table import Catalog, make_column
 from gasshapes.catalog.text import read_cells
 from gasshapes.errors import InputError
 
@@ -49,16 +50,19 @@ def read_delimited(path: Path, lines: list[str]) -> Iterator[Catalog]:
         if len(totals := first_cells.filter(pc.is_in(pc.utf8_lower(first_cells), pa.array(_SUMMARIES)))):
             raise InputError(f"{path}: the row that starts {totals[0].as_py()!r} is not a halo. Remove it.")
         # A row without any number is a blank one, a footnote or a subheading.
-        filled = reduce(
-            pc.or_, (pc.greater(pc.binary_length(pc.ascii_trim(cells[i], "-")), 0) for i in numeric)
+        filled = np.zeros(len(first_cells), dtype=bool)
+        for index in numeric:
+            filled |= pc.binary_length(pc.ascii_trim(cells[index], "-")).to_numpy() > 0
+            if filled.all():
+                break
+        else:
+            cells = {index: column.filter(filled) for index, column in cells.items()}
+        yield _assemble(
+            {
+                name: _numbers(cells[i], name, path, decimal_comma) if i in numeric else _texts(cells[i])
+                for i, name in names.items()
+            }
         )
-        columns = {}
-        for index, name in names.items():
-            column = cells[index].filter(filled)
-            columns[name] = (
-                _numbers(column, name, path, decimal_comma) if index in numeric else _texts(column)
-            )
-        yield _assemble(columns)
 
 
 def _numbers(cells: pa.Array, name: str, path: Path, decimal_comma: bool) -> np.ndarray:
@@ -100,24 +104,27 @@ def _assemble(columns: dict[str, np.ndarray]) -> Catalog:
         match = _ELEMENT.fullmatch(header)
         name, index = (match[1], tuple(map(int, re.findall(r"\d+", match[2])))) if match else (header, ())
         elements.setdefault(name.strip(), {})[index] = values
-    catalog = Catalog(Table(), Metadata(synthetic=bool(synthetic)))
-    for name, parts in elements.items():
+    joined: dict[str, Column] = {}
+    for header, parts in elements.items():
         order = sorted(parts)
         shape = tuple(index + 1 for index in order[-1])
-        if np.prod(shape) != len(order) or order != list(np.ndindex(shape)):
+        if math.prod(shape) != len(order) or order != list(product(*map(range, shape))):
             raise InputError(
-                f"The columns {name}[...] must count from 0 without gaps. Add the rest, or rename them."
+                f"The columns {header}[...] must count from 0 without gaps. Add the rest, or rename them."
             )
-        values = np.stack([parts[index] for index in order], axis=1)
-        match = _NAME_AND_UNIT.fullmatch(name)
-        is_unit = match and not isinstance(
-            units.Unit(match[2], parse_strict="silent"), units.UnrecognizedUnit
-        )
-        name, unit = (
-            match.groups() if match and is_unit and match[1] not in {*elements, *catalog} else (name, "")
-        )
-        catalog.set(name, values.reshape(len(values), *shape), unit=unit, description="")
-    return catalog
+        values = np.stack([parts[index] for index in order], axis=1).reshape(len(parts[order[0]]), *shape)
+        name, unit = _name_and_unit(header)
+        if name != header and (name in elements or name in joined):
+            name, unit = header, ""
+        joined[name] = make_column(name, values, unit=unit)
+    return Catalog.assemble(joined.values(), Metadata(synthetic=bool(synthetic)))
+
+
+def _name_and_unit(header: str) -> tuple[str, str]:
+    match = _NAME_AND_UNIT.fullmatch(header)
+    if match and not isinstance(units.Unit(match[2], parse_strict="silent"), units.UnrecognizedUnit):
+        return match[1], match[2]
+    return header, ""
 
 
 def write_delimited(batches: Iterable[Catalog], path: Path) -> None:

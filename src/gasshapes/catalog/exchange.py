@@ -12,11 +12,11 @@ from astropy.utils.exceptions import AstropyWarning
 
 from gasshapes.catalog.limits import check_size
 from gasshapes.catalog.metadata import Metadata
-from gasshapes.catalog.table import Catalog
+from gasshapes.catalog.table import Catalog, make_column
 from gasshapes.errors import InputError
 
 KEYWORD = "GASSHAPE"  # holds, as JSON, what these formats have no place for
-_FITS_BLOCK = 2880
+_FITS_BLOCK, _FITS_COLUMNS = 2880, 999
 
 
 def to_table(catalog: Catalog) -> Table:
@@ -35,7 +35,7 @@ def to_table(catalog: Catalog) -> Table:
 def from_table(table: Table) -> Catalog:
     """Return anyone's astropy table as a catalogue of plain arrays, with NaN for masked numbers."""
     stored = json.loads(table.meta.get(KEYWORD, "{}"))
-    catalog = Catalog(Table(), Metadata.from_dict(stored.get("meta", {})))
+    columns = []
     for name, column in table.columns.items():
         facts = {"description": column.info.description or "", **stored.get("columns", {}).get(name, {})}
         facts.setdefault("definition", (column.info.meta or {}).get("definition", ""))
@@ -47,8 +47,8 @@ def from_table(table: Table) -> Catalog:
         )
         if (mask := np.asarray(getattr(column, "mask", False))).any():
             values = np.where(mask, np.nan if values.dtype.kind in "biuf" else values.dtype.type(), values)
-        catalog.set(name, values, unit=str(getattr(column, "unit", None) or ""), **facts)
-    return catalog
+        columns.append(make_column(name, values, unit=str(getattr(column, "unit", None) or ""), **facts))
+    return Catalog.assemble(columns, Metadata.from_dict(stored.get("meta", {})))
 
 
 def read_fits(path: Path, rows: int) -> Iterator[Catalog]:
@@ -89,6 +89,10 @@ def write_fits(batches: Iterable[Catalog], path: Path) -> None:
             ]
             if not "".join([*batch.columns, *texts]).isascii():
                 raise InputError("FITS holds ASCII names and text only. Write .h5 or .parquet instead.")
+            if len(batch.columns) > _FITS_COLUMNS:
+                raise InputError(
+                    f"FITS holds {_FITS_COLUMNS} columns at most. Write .h5 or .parquet instead."
+                )
             table = to_table(batch)
             for column in list(table.itercols()):
                 if column.dtype.kind == "U" or column.dtype == np.int8:  # FITS has neither

@@ -50,13 +50,13 @@ def read_catalog(
     by column name where the file has none. `hubble` (h) and `redshift` supply what AHF files lack.
     """
     batches = list(_prepared(source, sys.maxsize, units, hubble, redshift, mass=mass, s=s, q=q))
-    catalog = batches[0]
-    if len(batches) > 1:
-        first, catalog = catalog, Catalog(Table(), catalog.meta)
-        for name in first.columns:
-            facts = {fact: getattr(first, fact)(name) for fact in ("unit", "description", "definition")}
-            catalog.set(name, np.concatenate([batch[name] for batch in batches]), **facts)
-    return catalog
+    if len(batches) == 1:
+        return batches[0]
+    columns = batches[0].table.itercols()
+    joined = (
+        column.copy(data=np.concatenate([batch[column.name] for batch in batches])) for column in columns
+    )
+    return Catalog.assemble(joined, batches[0].meta)
 
 
 def read_batches(source: Any, rows: int = 100_000, **options: Any) -> Iterator[Catalog]:

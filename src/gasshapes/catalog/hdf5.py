@@ -6,11 +6,10 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from astropy.table import Table
 
 from gasshapes.catalog.limits import check_size
 from gasshapes.catalog.metadata import Metadata
-from gasshapes.catalog.table import Catalog
+from gasshapes.catalog.table import Catalog, make_column
 from gasshapes.errors import InputError, listing
 from gasshapes.files import open_hdf5
 
@@ -35,17 +34,18 @@ def read_hdf5(path: Path, inner: str | None, rows: int) -> Iterator[Catalog]:
         size = sum(data.nbytes // max(length, 1) * min(rows, length) for data in datasets.values())
         check_size(path, int(width), size)
         for start in range(0, max(length, 1), rows):
-            catalog, part = Catalog(Table(), meta), slice(start, min(start + rows, length))
+            columns, part = [], slice(start, min(start + rows, length))
             for name, dataset in datasets.items():
                 if dataset.dtype.names:
                     records, units = dataset[part], _astropy_units(dataset)
-                    for field in dataset.dtype.names:
-                        catalog.set(field, records[field], unit=units.get(field, ""), description="")
+                    columns += [
+                        make_column(key, records[key], unit=units.get(key, "")) for key in records.dtype.names
+                    ]
                 else:
                     values = dataset.asstr()[part].astype(str) if dataset.dtype.kind == "O" else dataset[part]
                     facts = {key: _text(dataset, key) for key in ("unit", "description", "definition")}
-                    catalog.set(name, values, **facts)
-            yield catalog
+                    columns.append(make_column(name, values, **facts))
+            yield Catalog.assemble(columns, meta)
 
 
 def _text(node: h5py.HLObject, key: str) -> str:

@@ -35,7 +35,7 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
         raise InputError(
             f"{path} has no line of column names above rows of numbers. Add one, or give another file."
         )
-    # Among equals the last wins, since a run of spaces also covers single ones.
+    # Among equals a single space loses, since a run of spaces also covers it.
     return max(layouts, key=lambda layout: (len(layout.numbers()), layout.separator != " "))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from astropy.table import Column, Table
+from astropy.table import Column, MaskedColumn, Table
 from astropy.table.meta import get_header_from_yaml, get_yaml_from_table
 from pyarrow import parquet
 
@@ -27,14 +27,14 @@ def read_parquet(path: Path, rows: int) -> Iterator[Catalog]:
         header = get_header_from_yaml(yaml.split("\n")) if yaml else {}
         facts = {column["name"]: column for column in header.get("datatype", ())}
         for batch in file.iter_batches(rows):
-            table = Table(meta=header.get("meta"))
+            columns = {}
             for name, array in zip(batch.column_names, batch.columns, strict=True):
                 known = {key: facts.get(name, {}).get(key) for key in ("unit", "description")}
-                table[name] = Column(_to_numpy(array, shapes.get(name, [-1]), f"{path}: {name!r}"), **known)
+                columns[name] = Column(_to_numpy(array, shapes.get(name, [-1]), f"{path}: {name!r}"), **known)
             # astropy stores a masked column as two.
-            for name in [name for name in table.colnames if f"{name}.mask" in table.colnames]:
-                table[name] = table.MaskedColumn(table[name], mask=table.columns.pop(f"{name}.mask"))
-            yield from_table(table)
+            for name in [name for name in columns if f"{name}.mask" in columns]:
+                columns[name] = MaskedColumn(columns[name], mask=columns.pop(f"{name}.mask"))
+            yield from_table(Table(columns, meta=header.get("meta"), copy=False))
 
 
 def _to_numpy(array: pa.Array, shape: list[int], label: str) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A halo catalogue in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, overload
@@ -16,6 +16,25 @@ from gasshapes.errors import InputError, listing
 from gasshapes.files import PathLike
 
 _USUAL_ROLES = {"mass": ("m500c", "m200c", "mvir"), "s": ("s_gas",), "q": ("q_gas",)}
+
+
+def make_column(
+    name: str,
+    values: ArrayLike,
+    *,
+    unit: str | None = None,
+    description: str | None = None,
+    definition: str = "",
+) -> Column:
+    """Return a column whose unit and description default to the registry's.
+
+    `definition` says how the values were measured; a model refuses one that differs from its training.
+    """
+    if known := REGISTRY.get(name):
+        unit = known.unit if unit is None else unit
+        description = description or known.description
+    meta = {"definition": definition} if definition else None
+    return Column(np.asarray(values), name, unit=unit or None, description=description, meta=meta)
 
 
 class Catalog:
@@ -36,31 +55,21 @@ class Catalog:
         definitions: Mapping[str, str] | None = None,
     ) -> "Catalog":
         """Build a catalogue from arrays that are already in the registry's units."""
-        catalog = cls(Table(), meta)
-        for name, values in columns.items():
-            catalog.set(name, values, definition=(definitions or {}).get(name, ""))
-        return catalog
+        defined = definitions or {}
+        return cls.assemble(
+            (make_column(name, values, definition=defined.get(name, "")) for name, values in columns.items()),
+            meta,
+        )
 
-    def set(
-        self,
-        name: str,
-        values: ArrayLike,
-        *,
-        unit: str | None = None,
-        description: str | None = None,
-        definition: str = "",
-    ) -> None:
-        """Add or replace a column. Unit and description default to the registry's.
+    @classmethod
+    def assemble(cls, columns: Iterable[Column], meta: Metadata | None = None) -> "Catalog":
+        """Build a catalogue from `make_column`'s columns. Adding them singly takes quadratic time."""
+        return cls(Table(list(columns), copy=False), meta)
 
-        `definition` says how the values were measured; a model refuses one that differs from its training.
-        """
-        known = REGISTRY.get(name)
-        if known:
-            unit = known.unit if unit is None else unit
-            description = description or known.description
-        meta = {"definition": definition} if definition else None
-        column = Column(np.asarray(values), name, unit=unit or None, description=description, meta=meta)
-        if name in self.table.colnames:
+    def set(self, name: str, values: ArrayLike, **facts: Any) -> None:
+        """Add or replace a column, with the `unit`, `description` and `definition` of `make_column`."""
+        column = make_column(name, values, **facts)
+        if name in self.table.columns:
             self.table.replace_column(name, column, copy=False)
         else:
             self.table.add_column(column, copy=False)

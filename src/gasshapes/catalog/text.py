@@ -11,14 +11,15 @@ from pyarrow import csv
 from gasshapes.errors import InputError
 
 _BLOCK_BYTES = 1 << 23
-_HEAD_LINES = 500
+_BLOCK_BYTES_PER_COLUMN = 1 << 13  # Each block costs some Python per column, so wide tables get larger ones.
+_HEAD_LINES, _HEAD_BYTES = 500, 1 << 22
 
 
 def head(path: Path) -> list[str]:
     """Return the first lines of a file."""
     with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as file:
         lines, size = list[str](), 0
-        while len(lines) < _HEAD_LINES and size < _BLOCK_BYTES and (line := file.readline(_BLOCK_BYTES)):
+        while len(lines) < _HEAD_LINES and size < _HEAD_BYTES and (line := file.readline(_BLOCK_BYTES)):
             lines.append(line.rstrip("\n"))
             size += len(line)
     return lines
@@ -57,11 +58,12 @@ def _blocks(path: Path, separator: str, skip: int, width: int, quote: str | bool
         ragged.append(row)
         return "error"
 
+    block_bytes = max(_BLOCK_BYTES, width * _BLOCK_BYTES_PER_COLUMN)
     names = [str(index) for index in range(width)]
     try:
         yield from csv.open_csv(
             path,
-            csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, skip_rows=skip, column_names=names),
+            csv.ReadOptions(use_threads=False, block_size=block_bytes, skip_rows=skip, column_names=names),
             csv.ParseOptions(
                 delimiter=separator,
                 quote_char=quote,
