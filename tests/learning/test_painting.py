@@ -153,3 +153,9 @@ def test_a_model_that_learnt_nothing_matches_every_halo_to_the_median(make_table
     table = make_table(101)
     model = gs.train(table, "y", "x0", "paper", {"gamma": 1e9, "subsample": 1})
     assert gs.paint(model, table, "matched")["y"] == pytest.approx(np.median(table["y"]), abs=0.01)
+
+
+def test_a_model_of_few_haloes_draws_no_needles(haloes):
+    few = haloes[:6]
+    drawn = gs.paint(gs.train(few, "s_gas_500c", "finder"), gs.mock_catalog(2000, seed=5))["s_gas_500c"]
+    assert drawn.min() >= few["s_gas_500c"].min() / 2

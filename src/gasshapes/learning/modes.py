@@ -29,6 +29,12 @@ def sample(
     draws = settle(mixing @ normals(keys, seed, _SCATTER_STREAM, len(outputs)))
     for draw, scatter, row in zip(draws, calibration.scatters, outputs, strict=True):
         draw[:] = row + scatter.spread(inputs, row, intrinsic) * scatter.residual(draw)
+    ratios = {target.name for target in model.targets if target.ratio}
+    for draw, fit, seen in zip(draws, model.fits, calibration.rank_maps, strict=True):
+        if fit.target in ratios:
+            # With few training haloes the tails are wide enough to reach needles and sheets.
+            floor = seen.lowest / 2
+            np.maximum(draw, 2 * floor - draw, out=draw)
     columns = model.columns(draws, limited=False)
     # Reflecting at the limits, unlike clipping, leaves no pile of exact spheres and spheroids.
     for target in model.targets:
