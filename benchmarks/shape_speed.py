@@ -21,26 +21,29 @@ HALOES = {
 }
 RADII = bin_centers(EDGES)
 SIZES = (30_000, 100_000, 300_000, 1_000_000, 3_000_000)
+DRAWS = 4  # A few inner shells set one halo's rms error, which leaves it uncertain by a quarter.
 
 
-def against_pynbody(name, count, rng):
-    """Each tool's S is held to the truth at its own major axes."""
-    halo = HALOES[name]
+def one_halo(halo, count, rng):
+    """Return both tools' seconds, and their errors of S, each against the truth at its own major axes."""
     positions = halo.sample(count, rng) @ random_rotation(rng)
     ours = partial(gs.shape_profile, positions, EDGES, np.ones(count))
-    seconds = best_time(ours, 7, time.process_time)
+    seconds = best_time(ours, 3, time.process_time)
 
     snapshot = pynbody_snapshot(positions)
     start = time.process_time()
     peer = pynbody_profile(snapshot, EDGES)
     peer_seconds = time.process_time() - start
 
-    # pynbody's shells lie further out than the default's and hold more particles; fixed="mean" uses the same.
-    alike = ours(fixed="mean")
-    majors = RADII, RADII * 3 / (1 + alike.q + alike.s), peer["major"]
-    errors = np.array([s - halo.s(r) for s, r in zip((ours().s, alike.s, peer["s"]), majors, strict=True)])
+    errors = np.array([ours().s - halo.s(RADII), peer["s"] - halo.s(peer["major"])])
     errors = errors[:, :-3]  # pynbody's last shells reach past the particles, which is not held against it.
-    error, alike_error, peer_error = np.sqrt(np.mean(errors[:, np.isfinite(errors).all(0)] ** 2, axis=1))
+    return (seconds, peer_seconds), errors[:, np.isfinite(errors).all(axis=0)]
+
+
+def against_pynbody(name, count, rng):
+    times, errors = zip(*(one_halo(HALOES[name], count, rng) for _ in range(DRAWS)), strict=True)
+    seconds, peer_seconds = np.mean(times, axis=0)
+    error, peer_error = np.sqrt(np.mean(np.hstack(errors) ** 2, axis=1))
     return {
         "halo": name,
         "particles": f"{count:,}",
@@ -48,7 +51,6 @@ def against_pynbody(name, count, rng):
         "pynbody": round(peer_seconds / count * 1e9),
         "ratio": round(peer_seconds / seconds),
         "rms error of S": error,
-        "in pynbody's shells": alike_error,
         "pynbody's": peer_error,
     }
 
