@@ -12,12 +12,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
-    """Return a decorator like `numba.njit(**options)`. Division by zero gives inf or NaN, as in numpy."""
-    options = {"nogil": True, "error_model": "numpy", **options}
+    """Return a decorator like `numba.njit(**options)`. Division by zero gives inf or NaN, as in numpy.
+
+    `_nrt=False` (it allocates nothing), `no_cpython_wrapper` and `inline` only serve to shorten compilation.
+    """
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
 
     def decorate(function: Function) -> Any:
         try:
-            return numba.njit(cache=True, **options)(function)
+            # What Python never calls is stored as part of its callers.
+            return numba.njit(cache=not options.get("no_cpython_wrapper"), **options)(function)
         except RuntimeError:
             # numba raises when neither the install nor the home folder is writable, as on many clusters.
             return numba.njit(**options)(function)

@@ -8,11 +8,9 @@ Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]
 
 # For kernels that only other kernels call and that allocate nothing. It halves their compilation.
-inner_kernel = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+inner_kernel = kernel(no_cpython_wrapper=True, _nrt=False)
 # For loops whose sums may be reordered into vector lanes. NaN and infinity keep their meaning.
-vector_kernel = kernel(
-    no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, fastmath={"reassoc", "contract", "nsz"}
-)
+vector_kernel = kernel(no_cpython_wrapper=True, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
 
 
 @inner_kernel

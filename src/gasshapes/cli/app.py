@@ -2,11 +2,20 @@
 
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from gasshapes.cli.demo import demo
+from gasshapes.cli.download import download
+from gasshapes.cli.evaluate import evaluate
+from gasshapes.cli.info import info
+from gasshapes.cli.measure import measure
+from gasshapes.cli.mock import mock
+from gasshapes.cli.paint import paint
+from gasshapes.cli.plot import plot
+from gasshapes.cli.study import study
+from gasshapes.cli.train import train
+from gasshapes.cli.tune import tune
 from gasshapes.errors import InputError
 
 app = typer.Typer(
@@ -16,21 +25,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in (
-    "demo",
-    "measure",
-    "info",
-    "plot",
-    "study",
-    "train",
-    "evaluate",
-    "tune",
-    "paint",
-    "mock",
-    "download",
-):
-    if find_spec(f"gasshapes.cli.{name}"):
-        app.command()(getattr(import_module(f"gasshapes.cli.{name}"), name))
+for command in (demo, measure, info, plot, study, train, evaluate, tune, paint, mock, download):
+    app.command()(command)
 
 
 class _StandardError(logging.Handler):

@@ -129,13 +129,13 @@ def _sort(pieces: Sequence[tuple[np.ndarray, np.ndarray]], bucket_count: int) ->
     return words
 
 
-@kernel()
+@kernel(_nrt=False)
 def _count(buckets: np.ndarray, counts: np.ndarray) -> None:
     for bucket in buckets:
         counts[np.uint32(bucket)] += 1
 
 
-@kernel()
+@kernel(_nrt=False)
 def _place(buckets: np.ndarray, records: np.ndarray, cursors: np.ndarray, ordered: np.ndarray) -> None:
     for i in range(len(buckets)):
         bucket = np.uint32(buckets[i])
@@ -147,7 +147,7 @@ def _place(buckets: np.ndarray, records: np.ndarray, cursors: np.ndarray, ordere
             ordered[place, column] = records[i, column]
 
 
-@kernel()
+@kernel(_nrt=False)
 def _spread(records: np.ndarray, index: np.ndarray, cursors: np.ndarray, columns: np.ndarray) -> None:
     for bucket in range(len(cursors)):
         place = np.uint64(cursors[bucket])

@@ -129,7 +129,7 @@ def _values(field: Field, start: int, rows: np.ndarray) -> np.ndarray:
     return field.read(start + int(rows[0]), start + int(rows[-1]) + 1).take(rows - rows[0], axis=0)
 
 
-@kernel()
+@kernel(_nrt=False)
 def _keep_inside(rows: np.ndarray, haloes: np.ndarray, offsets: np.ndarray, radii: np.ndarray) -> int:
     """Move the matches that lie inside their halo's radius to the front, and count them."""
     kept = np.uint64(0)
@@ -141,7 +141,7 @@ def _keep_inside(rows: np.ndarray, haloes: np.ndarray, offsets: np.ndarray, radi
     return int(kept)
 
 
-@kernel()
+@kernel(_nrt=False)
 def _fill(
     rows: np.ndarray,
     haloes: np.ndarray,
@@ -168,7 +168,7 @@ def _fill(
         records[i, 3] = mass[i]
 
 
-@kernel()
+@kernel(_nrt=False)
 def _set_velocities(stored: np.ndarray, km_s: float, records: np.ndarray) -> None:
     first = records.shape[1] - 3
     for i in range(len(stored)):

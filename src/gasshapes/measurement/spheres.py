@@ -155,7 +155,7 @@ def _match(
     return len(positions) // 3, int(count)
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True, _nrt=False)
 def _locate(positions: np.ndarray, per_box: float, side: int, cells: np.ndarray) -> None:
     """Fill in the cell of each x, y, z. On its own, this loop compiles to vector instructions."""
     for i in range(len(positions) // 3):

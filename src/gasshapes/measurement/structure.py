@@ -54,7 +54,7 @@ def contamination(haloes: Haloes, edges: np.ndarray) -> tuple[np.ndarray, np.nda
 # The loops over haloes are compiled: in Python they would cost more than a small halo's particles do.
 
 
-@kernel()
+@kernel(inline="always")
 def _rows(points: Arrays, ranges: np.ndarray, halo: int) -> Arrays:
     rows = slice(ranges[halo, 0], ranges[halo, 1])
     return points[0][rows], points[1][rows], points[2][rows], points[3][rows]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gasshapes.compiled import kernel
+from gasshapes.matrices import inner_kernel
 from gasshapes.properties.shells import shell_totals
 
 LOWEST, HIGHEST = 1.0, 100.0
@@ -14,7 +15,7 @@ _INNERMOST = 0.01  # in units of Rvir
 _LARGEST_LOG_ERROR = 0.7  # a fit that cannot tell c from 2c is no measurement
 
 
-@kernel()
+@kernel(inline="always")
 def nfw_concentration(
     x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray, rvir: float, softening: float = 0.0
 ) -> float:
@@ -43,7 +44,7 @@ def nfw_concentration(
     return math.exp((low + high) / 2) if bracketed and information * _LARGEST_LOG_ERROR**2 > 1 else np.nan
 
 
-@kernel()
+@inner_kernel
 def _likelihood(totals: np.ndarray, edges: np.ndarray, scale_radius: float) -> tuple[float, float]:
     """Return the slope in ln c of the multinomial log-likelihood, and its Fisher information.
 

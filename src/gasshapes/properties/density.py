@@ -6,7 +6,7 @@ from gasshapes.compiled import kernel
 from gasshapes.properties.shells import shell_totals
 
 
-@kernel()
+@kernel(inline="always")
 def shell_densities(
     x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray, edges: np.ndarray
 ) -> np.ndarray:

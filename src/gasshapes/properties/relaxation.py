@@ -15,7 +15,7 @@ def offset_from_moments(moments: np.ndarray, rvir: float | np.ndarray) -> np.nda
         return np.linalg.norm(moments[..., 1:], axis=-1) / (moments[..., 0] * rvir)
 
 
-@kernel()
+@kernel(inline="always")
 def mass_moments(
     x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray, rvir: float
 ) -> tuple[float, float, float, float]:
@@ -23,7 +23,7 @@ def mass_moments(
     return _moments(x, y, z, mass, x, y, z, 0.0, rvir)[:4]
 
 
-@kernel()
+@kernel(inline="always")
 def surface_pressure(
     x: np.ndarray,
     y: np.ndarray,
@@ -45,7 +45,7 @@ def surface_pressure(
     return energy / (4 * math.pi * rvir**3.0 * (1 - PRESSURE_SHELL**3.0))
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False)
 def _moments(
     x: np.ndarray,
     y: np.ndarray,

@@ -8,7 +8,7 @@ BLOCK = 1024  # particles whose scratch arrays stay in the first-level cache
 _SWEEP = 13  # edges held in registers at once: half of the usual 26
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def locate(x: np.ndarray, y: np.ndarray, z: np.ndarray, edges: np.ndarray, slots: np.ndarray) -> None:
     """Fill `slots` with the number of edges at or inside each particle's radius."""
     limits = np.empty(_SWEEP, np.float32)
@@ -25,7 +25,7 @@ def locate(x: np.ndarray, y: np.ndarray, z: np.ndarray, edges: np.ndarray, slots
             slots[i] = passed
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def shell_totals(
     x: np.ndarray, y: np.ndarray, z: np.ndarray, mass: np.ndarray, edges: np.ndarray
 ) -> np.ndarray:

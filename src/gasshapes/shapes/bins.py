@@ -94,7 +94,7 @@ def _judge(cloud: Sorted, task: Task, fit: Fit, rule: Rule) -> Verdict:
     return Verdict(status, noise, slope, axes)
 
 
-@inner_kernel
+@kernel(inline="always")
 def _fit_halo(cloud: Sorted, edges: np.ndarray, rule: Rule, history: np.ndarray, out: np.ndarray) -> None:
     """Fill the rows of `out`, which come as NaN: status, count, width, S, Q, their errors, nine axes."""
     d = cloud.dimensions
