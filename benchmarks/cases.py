@@ -86,6 +86,7 @@ def simulations(folder):
         if particles == 2e7:
             compress(output)
             yield Case("measure", f"{label}, gzip", partial(gs.measure, output), *floor)
+            shutil.rmtree(output.parent)
 
 
 def write_hlist(path, size):
