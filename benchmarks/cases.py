@@ -179,10 +179,8 @@ def reports(folder):
         fit = partial(xgboost.XGBRegressor(**PAPER_PARAMETERS).fit, x, catalog["s_gas"][:, 12])
         kept = {}
         run = partial(lambda kept, catalog: kept.update(study=gs.study(catalog)), kept, catalog)
-        yield Case("study, some 650 fits", label, run, "one XGBoost fit", fit)
-        yield Case(
-            "write_report, 30 figures", label, partial(gs.write_report, kept["study"], folder), *drawing
-        )
+        yield Case("study", label, run, "one XGBoost fit", fit)
+        yield Case("write_report", label, partial(gs.write_report, kept["study"], folder), *drawing)
     output = gs.make_mock(folder / "mock", 10, 1e7, seed=8)
     halo, measured = gs.halo_particles(output), gs.measure(output)
 

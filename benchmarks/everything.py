@@ -3,7 +3,7 @@
     python benchmarks/everything.py [WORD ...]
 
 Words pick the groups whose names hold them. Cold is the first call with nothing compiled; functions of one
-group share their kernels, so the first of them pays. All inputs are synthetic. It takes about 15 minutes.
+group share their kernels, so the first of them pays. All inputs are synthetic. It takes about 20 minutes.
 """
 
 import logging

@@ -20,8 +20,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Any:
         try:
-            # What Python never calls is stored as part of its callers.
-            return numba.njit(cache=not options.get("no_cpython_wrapper"), **options)(function)
+            return numba.njit(cache=True, **options)(function)
         except RuntimeError:
             # numba raises when neither the install nor the home folder is writable, as on many clusters.
             return numba.njit(**options)(function)
