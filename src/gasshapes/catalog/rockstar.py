@@ -61,7 +61,8 @@ def _header_number(lines: list[str], pattern: str) -> float | None:
 
 def _satellites_by_position(path: Path, lines: list[str], box: float | None) -> np.ndarray:
     parts = finders.read_fields(path, lines, _NEEDED, ())
-    spheres = np.concatenate([stacked(part, ("x", "y", "z", "rvir")) for part in parts])
+    # The whole file's spheres are held at once, so in single precision, which is Rockstar's own.
+    spheres = np.concatenate([stacked(part, ("x", "y", "z", "rvir")).astype(np.float32) for part in parts])
     return inside_larger(spheres[:, :3], spheres[:, 3] / 1000, box)
 
 

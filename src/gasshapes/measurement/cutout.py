@@ -105,9 +105,9 @@ def _measure(
             table.add(row)
     if len(table.failures) == len(cutouts):
         raise InputError(next(iter(table.failures.values())))
-    helpers = sorted({entry.path for record in sample.records for entry in record.entries})
+    companions = sorted({entry.path for record in sample.records for entry in record.entries})
     step = provenance(
-        "measure", [*as_paths(paths), *helpers[:100]], snapshot=first.snapshot, **settings.to_dict()
+        "measure", [*as_paths(paths), *companions[:100]], snapshot=first.snapshot, **settings.to_dict()
     )
     return table.to_catalog(
         sample.known | histories,
