@@ -184,3 +184,12 @@ def test_the_output_cannot_replace_an_input(run, refusal):
 )
 def test_real_files_that_cannot_be_measured(real_data, refusal, path, cause):
     assert cause in refusal(real_data / path)
+
+
+@pytest.mark.parametrize("kept", range(1000, 30_000, 2000))
+def test_a_real_snapshot_that_is_blank_from_within_its_header_is_named(sample, tmp_path, command, kept):
+    run = shutil.copytree(sample, tmp_path / "run")
+    path = run / "output" / "snapshot_031.hdf5"
+    path.write_bytes(path.read_bytes()[:kept].ljust(path.stat().st_size, b"\0"))
+    outcome = command("measure", run, "-o", tmp_path / "haloes.h5")
+    assert outcome.code == 1 and path.name in outcome.err

@@ -78,7 +78,8 @@ def header_attributes(file: h5py.File) -> h5py.AttributeManager:
 def read_header(file: h5py.File) -> Header:
     """Read a snapshot, group catalogue or cutout. Files that state no units have Illustris's."""
     # GADGET-4 keeps its cosmology and units in /Parameters alone.
-    known = {**(file["Parameters"].attrs if "Parameters" in file else {}), **header_attributes(file)}
+    with naming_damage(file, "its header"):
+        known = {**(file["Parameters"].attrs if "Parameters" in file else {}), **header_attributes(file)}
     if missing := [name for name in _REQUIRED if name not in known]:
         raise InputError(f"{file.filename} lacks {listing(missing)} in its header. Give the unedited file.")
 

@@ -7,7 +7,7 @@ import numpy as np
 from gasshapes.errors import InputError
 from gasshapes.simulations.header import Header, read_header
 from gasshapes.simulations.layout import FileSet
-from gasshapes.simulations.tables import Part, Table
+from gasshapes.simulations.tables import Part, Table, naming_damage
 
 GAS, DARK_MATTER, TRACERS, STARS, BLACK_HOLES = 0, 1, 3, 4, 5
 FORMATION_TIME = "GFM_StellarFormationTime"
@@ -50,7 +50,8 @@ def read_snapshot(files: FileSet) -> Snapshot:
             raise InputError(f"{file.filename} does not count its particles, so it is not a snapshot.")
         if not parts:
             header = read_header(file)
-            has_winds = "Config" in file and "GFM_WINDS" in file["Config"].attrs
+            with naming_damage(file, "its settings"):
+                has_winds = "Config" in file and "GFM_WINDS" in file["Config"].attrs
             totals = particle_totals(attributes["NumPart_Total"], attributes.get("NumPart_Total_HighWord"))
         for kind, rows in enumerate(attributes["NumPart_ThisFile"].tolist()):
             names = ("Coordinates", "Masses", "Velocities", *_FIELDS.get(kind, ()))
